@@ -1,0 +1,1 @@
+"""The public verbs. `earmark` exports them, and each command calls one."""

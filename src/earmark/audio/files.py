@@ -1,0 +1,41 @@
+"""Which files a user means, and what each is called in the results."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from earmark.core.errors import EarmarkError, some_of
+from earmark.core.files import PathLike
+from earmark.core.names import AUDIO_SUFFIXES
+
+
+def find_audio(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:
+    """The given files and the audio below the given folders, sorted by name.
+
+    A name is the path from the folder that all sources share, so `a/x.wav` and `b/x.wav` stay apart.
+    """
+    given = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    if missing := [path for path in given if not path.exists()]:
+        raise EarmarkError(f"no such file or folder: {some_of(missing)}")
+    paths = [Path(os.path.normpath(path.absolute())) for path in given]
+    files = {file for path in paths for file in (_audio_below(path) if path.is_dir() else [path])}
+    if not files:
+        raise EarmarkError(f"no audio was found in {some_of(given) or 'an empty list of files'}")
+    root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
+    return dict(sorted((file.relative_to(root).as_posix(), file) for file in files))
+
+
+def _audio_below(folder: Path) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:  # a link back into the tree
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in names:
+            if not name.startswith(".") and Path(name).suffix.lower() in AUDIO_SUFFIXES:
+                yield Path(parent, name)

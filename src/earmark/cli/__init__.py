@@ -1,0 +1,54 @@
+"""The `earmark` command. Each subcommand is a module whose `run` calls a verb of `earmark.api` and prints."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from earmark.core.errors import EarmarkError
+
+COMMANDS: dict[str, str] = {
+    "demo": "Find the sounds in a short example, and draw them.",
+    "detect": "Find sound events in recordings.",
+    "listen": "Find sound events in live audio.",
+    "report": "Make a page for checking events by eye and ear.",
+    "boxes": "Turn any model's frame scores into bounding boxes.",
+    "evaluate": "Measure scores or events against the truth.",
+    "tune": "Choose post-processing and thresholds for a model's scores.",
+    "train": "Train a model on labelled audio.",
+    "check": "Say what is wrong with a data set.",
+    "synth": "Mix labelled soundscapes from isolated sounds.",
+    "convert": "Convert events between formats, or cut them out as clips.",
+    "models": "List the named models.",
+    "import": "Make a model from a published checkpoint.",
+    "export": "Save a model as ONNX.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command. What the user can put right ends in one short message, not a traceback."""
+    app = App(
+        name="earmark",
+        help="Sound event detection: what sounded, and when.",
+        default_parameter=Parameter(negative=()),
+        result_action="return_none",
+    )
+    for position, (name, summary) in enumerate(COMMANDS.items()):
+        module = "import_checkpoint" if name == "import" else name
+        app.command(f"earmark.cli.{module}:run", name=name, help=summary, sort_key=position)
+
+    log, handler = logging.getLogger("earmark"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        app(arguments)
+    except BrokenPipeError:
+        # The reader (`head`, say) has all it wants. Keep the flush at exit from failing again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (EarmarkError, OSError) as error:
+        print(f"earmark: {error}", file=sys.stderr)
+        sys.exit(1)
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,235 @@
+"""Events of a set of recordings: labels, detections or candidate boxes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earmark.core.arrays import Bools, Floats, Ints, bounds_of
+from earmark.core.errors import EarmarkError, some_of
+
+_COLUMNS = ("onsets", "offsets", "labels", "confidences", "detected", "low_hz", "high_hz")
+
+
+class Event(NamedTuple):
+    """One row of an event table."""
+
+    filename: str
+    onset: float
+    offset: float
+    event_label: str
+    confidence: float | None = None
+
+
+class Span(NamedTuple):
+    """A stretch that somebody reviewed, for one class or (without a label) for all."""
+
+    onset: float
+    offset: float
+    label: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Events:
+    """Columns with a row per event, in order of recording, onset, offset and class.
+
+    A recording may have no rows. The constructor trusts its arrays; `from_columns` sorts them.
+
+    >>> events = Events.from_rows([("yard.wav", 1.0, 2.5, "dog")], recordings=["yard.wav", "quiet.wav"])
+    >>> list(events)
+    [Event(filename='yard.wav', onset=1.0, offset=2.5, event_label='dog', confidence=None)]
+    """
+
+    onsets: Floats
+    offsets: Floats
+    labels: Ints
+    """Positions in `classes`."""
+    bounds: Ints
+    """Recording i has the rows `bounds[i]:bounds[i + 1]`."""
+    recordings: tuple[str, ...]
+    classes: tuple[str, ...]
+    confidences: Floats | None = None
+    detected: Bools | None = None
+    """Present when the rows are every candidate box: whether each passed its class's threshold."""
+    low_hz: Floats | None = None
+    high_hz: Floats | None = None
+    """Each event's frequency range, where the labels give one, and NaN for those that lack it."""
+    durations: Floats | None = None
+    """Seconds of audio per recording, where known."""
+    reviewed: Mapping[str, Sequence[Span]] = field(default_factory=dict)
+    """For each recording that was reviewed only in part, the stretches that were. All others count in full."""
+    tags: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For each weakly labelled recording, the classes that sound somewhere in it. Such a recording has no rows."""
+
+    @classmethod
+    def from_columns(
+        cls,
+        owners: ArrayLike,
+        onsets: ArrayLike,
+        offsets: ArrayLike,
+        labels: ArrayLike,
+        *,
+        recordings: Sequence[str],
+        classes: Sequence[str],
+        **optional: Any,
+    ) -> Self:
+        """Events from columns in any order. `owners` and `labels` are positions in `recordings` and `classes`.
+
+        Any of the class's optional fields may follow by name.
+        """
+        owners = np.asarray(owners, np.int64)
+        columns: dict[str, Any] = {
+            "onsets": np.asarray(onsets, np.float64),
+            "offsets": np.asarray(offsets, np.float64),
+            "labels": np.asarray(labels, np.int64),
+        }
+        order = np.lexsort((columns["labels"], columns["offsets"], columns["onsets"], owners))
+        for name in _COLUMNS:
+            if (column := optional.pop(name, None)) is not None:
+                columns[name] = np.asarray(column, bool if name == "detected" else np.float64)
+        return cls(
+            bounds=bounds_of(np.bincount(owners, minlength=len(recordings))),
+            recordings=tuple(recordings),
+            classes=tuple(classes),
+            **{name: column[order] for name, column in columns.items()},
+            **optional,
+        )
+
+    @classmethod
+    def from_rows(
+        cls,
+        rows: Iterable[Sequence[Any]],
+        *,
+        recordings: Sequence[str] | None = None,
+        classes: Sequence[str] | None = None,
+        durations: ArrayLike | None = None,
+    ) -> Self:
+        """Events from `(filename, onset, offset, label)` rows, each optionally with a confidence."""
+        events = [Event(*row) for row in rows]
+        for event in events:
+            if not event.onset <= event.offset:
+                raise EarmarkError(f"{event.filename}: the offset {event.offset} is before the onset {event.onset}")
+        recordings = list(dict.fromkeys(event.filename for event in events)) if recordings is None else recordings
+        classes = sorted({event.event_label for event in events}) if classes is None else classes
+        confidences = [event.confidence for event in events]
+        return cls.from_columns(
+            _positions([event.filename for event in events], recordings, "recordings"),
+            [event.onset for event in events],
+            [event.offset for event in events],
+            _positions([event.event_label for event in events], classes, "classes"),
+            recordings=recordings,
+            classes=classes,
+            confidences=confidences if events and None not in confidences else None,
+            durations=None if durations is None else np.asarray(durations, np.float64),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """All rows of several sets. Recordings and classes with the same name become one."""
+        recordings = {name: index for index, name in enumerate(_union(part.recordings for part in parts))}
+        classes = _union(part.classes for part in parts)
+        parts = [part.with_classes(classes) for part in parts]
+        places = [np.array([recordings[name] for name in part.recordings], np.int64) for part in parts]
+        durations = np.full(len(recordings), np.nan)
+        for part, place in zip(parts, places, strict=True):
+            if part.durations is not None:
+                durations[place] = part.durations
+        return cls.from_columns(
+            np.concatenate([place[part.owners] for part, place in zip(parts, places, strict=True)]),
+            recordings=list(recordings),
+            classes=classes,
+            durations=None if np.isnan(durations).any() else durations,
+            reviewed=_reviewed_in_any(parts),
+            tags={name: tags for part in parts for name, tags in part.tags.items()},
+            **{name: _joined_column(parts, name) for name in _COLUMNS},
+        )
+
+    def __len__(self) -> int:
+        return len(self.onsets)
+
+    def __iter__(self) -> Iterator[Event]:
+        return map(
+            Event,
+            (self.recordings[owner] for owner in self.owners),
+            self.onsets.tolist(),
+            self.offsets.tolist(),
+            (self.classes[label] for label in self.labels),
+            [None] * len(self) if self.confidences is None else self.confidences.tolist(),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Events: {len(self)} in {len(self.recordings)} recordings, classes {some_of(self.classes)}>"
+
+    @property
+    def owners(self) -> Ints:
+        """Each row's position in `recordings`."""
+        return np.repeat(np.arange(len(self.recordings)), np.diff(self.bounds))
+
+    def where(self, keep: Bools) -> Self:
+        """The rows that `keep` marks. Every recording stays."""
+        return replace(self, bounds=bounds_of(keep)[self.bounds], **self._rows(keep))
+
+    def decided(self) -> Self:
+        """The candidates that passed their thresholds. Events that are already decided stay as they are."""
+        return self if self.detected is None else replace(self.where(self.detected), detected=None)
+
+    def take(self, recordings: ArrayLike, *, names: Sequence[str] | None = None) -> Self:
+        """The recordings at these positions, optionally renamed. Position -1 is a named one without events."""
+        chosen = np.asarray(recordings, np.int64)
+        old_names = [self.recordings[index] if index >= 0 else "" for index in chosen]
+        renamed = list(zip(old_names, old_names if names is None else names, strict=True))
+        lengths = np.append(np.diff(self.bounds), 0)[chosen]
+        bounds = bounds_of(lengths)
+        return replace(
+            self,
+            bounds=bounds,
+            recordings=tuple(new for _, new in renamed),
+            durations=None if self.durations is None or (chosen < 0).any() else self.durations[chosen],
+            reviewed={new: self.reviewed[old] for old, new in renamed if old in self.reviewed},
+            tags={new: self.tags[old] for old, new in renamed if old in self.tags},
+            **self._rows(np.arange(bounds[-1]) + np.repeat(self.bounds[chosen] - bounds[:-1], lengths)),
+        )
+
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        """The same events over another list of classes. Rows of a class that is not listed are dropped."""
+        if tuple(classes) == self.classes:
+            return self
+        position = {name: index for index, name in enumerate(classes)}
+        labels = np.array([position.get(name, -1) for name in self.classes], np.int64)[self.labels]
+        return replace(self, labels=labels, classes=tuple(classes)).where(labels >= 0)
+
+    def _rows(self, rows: Ints | Bools) -> dict[str, Any]:
+        return {name: column[rows] for name in _COLUMNS if (column := getattr(self, name)) is not None}
+
+
+def _union(lists: Iterable[Sequence[str]]) -> list[str]:
+    return list(dict.fromkeys(name for names in lists for name in names))
+
+
+def _positions(names: Sequence[str], known: Sequence[str], kind: str) -> list[int]:
+    position = {name: index for index, name in enumerate(known)}
+    if unknown := sorted(set(names) - position.keys()):
+        raise EarmarkError(f"the listed {kind} lack {some_of(unknown)}")
+    return [position[name] for name in names]
+
+
+def _joined_column(parts: Sequence[Events], name: str) -> Any:
+    """A column of all parts. It survives where every row has it, and frequencies where any row has."""
+    columns = [(getattr(part, name), len(part)) for part in parts]
+    if all(column is None for column, _ in columns):
+        return None
+    if not name.endswith("_hz") and any(column is None and rows for column, rows in columns):
+        return None
+    return np.concatenate([np.full(rows, np.nan) if column is None else column for column, rows in columns])
+
+
+def _reviewed_in_any(parts: Sequence[Events]) -> dict[str, list[Span]]:
+    in_full = {name for part in parts for name in part.recordings if name not in part.reviewed}
+    spans: dict[str, list[Span]] = {}
+    for part in parts:
+        for name, own in part.reviewed.items():
+            if name not in in_full:
+                spans.setdefault(name, []).extend(own)
+    return spans

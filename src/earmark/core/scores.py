@@ -1,0 +1,179 @@
+"""Frame scores of a set of recordings, with their time axes and class names."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earmark.core.arrays import Floats, Ints, as_array, bounds_of, rows_of
+from earmark.core.errors import EarmarkError, some_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores:
+    """A score per frame and class. Frames may differ in length, and a score is constant within its frame.
+
+    The constructor trusts its flat arrays, which compiled kernels take as they are; `from_arrays` checks.
+
+    >>> scores = Scores.from_arrays([[[0.1], [0.9]]], classes=["dog"], frame_length=0.5, recordings=["yard.wav"])
+    >>> scores.edges_of(0).tolist()
+    [0.0, 0.5, 1.0]
+    """
+
+    values: Floats
+    """Frame × class, the recordings one after another. Contiguous float32 or float64."""
+    edges: Floats
+    """Frame edges in seconds. Each recording has one more than it has frames: see `edge_bounds`."""
+    bounds: Ints
+    """Recording i has the frames `bounds[i]:bounds[i + 1]`."""
+    recordings: tuple[str, ...]
+    classes: tuple[str, ...]
+    durations: Floats | None = None
+    """Seconds of audio per recording, where known. The frames may stop a little short of it."""
+    clip_scores: Floats | None = None
+    """Recording × class, from a model's clip-level output."""
+
+    @classmethod
+    def from_arrays(
+        cls,
+        values: Any,
+        *,
+        classes: Sequence[str],
+        edges: Any = None,
+        frame_length: float | None = None,
+        recordings: Sequence[str] | None = None,
+        durations: ArrayLike | None = None,
+        clip_scores: Any = None,
+    ) -> Self:
+        """Scores from a recording × frame × class array or tensor, or from a list of frame × class ones.
+
+        Give either `frame_length` in seconds, or `edges`: one list for all recordings, or one for each.
+        """
+        parts = [as_array(part) for part in values] if isinstance(values, list | tuple) else as_array(values)
+        names = tuple(map(str, range(len(parts)) if recordings is None else recordings))
+        if not names or len(names) != len(parts):
+            raise EarmarkError(f"there are {len(names)} names for the scores of {len(parts)} recordings")
+        for name, part in zip(names, parts, strict=True):
+            if part.ndim != 2 or part.shape[1] != len(classes) or not len(part):
+                raise EarmarkError(f"{name}: scores must be frame × {len(classes)} classes, not {part.shape}")
+        lengths = [len(part) for part in parts]
+        flat = np.concatenate(parts) if isinstance(parts, list) else parts.reshape(-1, len(classes))
+        return cls(
+            values=np.ascontiguousarray(flat, np.float64 if flat.itemsize > 4 else np.float32),
+            edges=_flat_edges(names, lengths, edges, frame_length),
+            bounds=bounds_of(lengths),
+            recordings=names,
+            classes=tuple(map(str, classes)),
+            durations=None if durations is None else np.asarray(durations, np.float64),
+            clip_scores=None if clip_scores is None else as_array(clip_scores),
+        ).checked()
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The recordings of several sets of scores with the same classes."""
+
+        def joined(columns: list[Any]) -> Any:
+            return None if any(column is None for column in columns) else np.concatenate(columns)
+
+        if any(part.classes != parts[0].classes for part in parts):
+            raise EarmarkError("scores with different classes cannot be joined")
+        return cls(
+            values=joined([part.values for part in parts]),
+            edges=joined([part.edges for part in parts]),
+            bounds=bounds_of(joined([np.diff(part.bounds) for part in parts])),
+            recordings=tuple(name for part in parts for name in part.recordings),
+            classes=parts[0].classes,
+            durations=joined([part.durations for part in parts]),
+            clip_scores=joined([part.clip_scores for part in parts]),
+        )
+
+    def checked(self) -> Self:
+        """These scores, or an error that names what is wrong with them."""
+        for kind, names in (("class", self.classes), ("recording", self.recordings)):
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise EarmarkError(f"the scores name a {kind} twice: {some_of(repeated)}")
+        if self.durations is not None and self.durations.shape != (len(self),):
+            raise EarmarkError(f"there are {self.durations.size} durations for {len(self)} recordings")
+        if self.clip_scores is not None and self.clip_scores.shape != (len(self), len(self.classes)):
+            raise EarmarkError(f"clip scores must be recording × class, not {self.clip_scores.shape}")
+        if np.isnan(self.values.min()):  # min carries NaN along, and allocates nothing
+            frame, label = np.argwhere(np.isnan(self.values))[0]
+            recording = np.searchsorted(self.bounds, frame, side="right") - 1
+            place = f"{self.recordings[recording]}, frame {frame - self.bounds[recording] + 1}"
+            raise EarmarkError(f"{place}: the score of {self.classes[label]} is NaN")
+        rising = np.diff(self.edges, append=np.inf) > 0
+        rising[self.edge_bounds[1:] - 1] = True
+        if (wrong := ~(rising & np.isfinite(self.edges))).any():
+            recording = np.searchsorted(self.edge_bounds, wrong.argmax(), side="right") - 1
+            raise EarmarkError(f"{self.recordings[recording]}: frame times must be numbers that increase")
+        return self
+
+    def __len__(self) -> int:
+        return len(self.recordings)
+
+    def __repr__(self) -> str:
+        return f"<Scores: {len(self)} recordings, {len(self.values)} frames, classes {some_of(self.classes)}>"
+
+    @property
+    def edge_bounds(self) -> Ints:
+        """Recording i has the edges `edge_bounds[i]:edge_bounds[i + 1]`."""
+        return self.bounds + np.arange(len(self.bounds))
+
+    @property
+    def ends(self) -> Floats:
+        """Each recording's duration where that is known, and otherwise the end of its last frame."""
+        return self.edges[self.edge_bounds[1:] - 1] if self.durations is None else self.durations
+
+    def values_of(self, recording: int) -> Floats:
+        """One recording's scores, frame × class."""
+        return self.values[self.bounds[recording] : self.bounds[recording + 1]]
+
+    def edges_of(self, recording: int) -> Floats:
+        """One recording's frame edges."""
+        return self.edges[self.bounds[recording] + recording : self.bounds[recording + 1] + recording + 1]
+
+    def take(self, recordings: ArrayLike) -> Self:
+        """The recordings at these positions, in this order."""
+        chosen = np.asarray(recordings, np.int64)
+        if np.array_equal(chosen, np.arange(len(self))):
+            return self
+        return replace(
+            self,
+            values=self.values[rows_of(self.bounds, chosen)],
+            edges=self.edges[rows_of(self.edge_bounds, chosen)],
+            bounds=bounds_of(np.diff(self.bounds)[chosen]),
+            recordings=tuple(self.recordings[index] for index in chosen),
+            durations=None if self.durations is None else self.durations[chosen],
+            clip_scores=None if self.clip_scores is None else self.clip_scores[chosen],
+        )
+
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        """The scores of these classes, in this order."""
+        if tuple(classes) == self.classes:
+            return self
+        if unknown := [name for name in classes if name not in self.classes]:
+            raise EarmarkError(f"there are no scores for {some_of(unknown)}, only for {some_of(self.classes, 20)}")
+        columns = [self.classes.index(name) for name in classes]
+        return replace(
+            self,
+            values=self.values.take(columns, axis=1),
+            classes=tuple(classes),
+            clip_scores=None if self.clip_scores is None else self.clip_scores.take(columns, axis=1),
+        )
+
+
+def _flat_edges(names: Sequence[str], lengths: Sequence[int], edges: Any, frame_length: float | None) -> Floats:
+    if frame_length is not None and edges is None:
+        return np.concatenate([np.arange(length + 1.0) for length in lengths]) * frame_length
+    if frame_length is not None or edges is None:
+        raise EarmarkError("scores need a time axis: give either frame_length or edges")
+    per_recording = [as_array(edges)] * len(names) if np.ndim(edges[0]) == 0 else [as_array(own) for own in edges]
+    if len(per_recording) != len(names):
+        raise EarmarkError(f"there are {len(per_recording)} lists of edges for {len(names)} recordings")
+    for name, length, own in zip(names, lengths, per_recording, strict=True):
+        if own.shape != (length + 1,):
+            raise EarmarkError(f"{name}: {length} frames need {length + 1} edges, not {own.size}")
+    return np.concatenate(per_recording, dtype=np.float64)

@@ -1,0 +1,1 @@
+"""Windows to scores to boxes, for files, archives and streams."""

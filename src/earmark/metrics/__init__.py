@@ -1,0 +1,1 @@
+"""Exact metrics from one threshold sweep."""

@@ -1,0 +1,1 @@
+"""Curves, spectrograms and boxes."""

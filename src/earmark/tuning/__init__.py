@@ -1,0 +1,1 @@
+"""Search and cross-validation, written once for all methods."""
