@@ -11,12 +11,20 @@ if TYPE_CHECKING:
     from earmark.core.errors import EarmarkError as EarmarkError
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
+    from earmark.formats.events import read_events as read_events
+    from earmark.formats.scores import read_scores as read_scores
+    from earmark.formats.scores import write_scores as write_scores
+    from earmark.formats.writing import write_events as write_events
 
 # Imported on first use, so that `evaluate` does not wait for torch nor `--help` for numpy.
 _HOMES = {
     "EarmarkError": "core.errors",
     "Events": "core.events",
     "Scores": "core.scores",
+    "read_events": "formats.events",
+    "read_scores": "formats.scores",
+    "write_events": "formats.writing",
+    "write_scores": "formats.scores",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,133 @@
+"""TSV and CSV: DCASE's and AudioSet's tables, and whatever a spreadsheet makes of them."""
+
+import csv
+import io
+import re
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from charset_normalizer import from_bytes
+
+from earmark.core.errors import EarmarkError
+from earmark.formats.rows import Sheet
+from earmark.formats.table import ROLES, NotLabelsError, Table, is_number, plain
+
+_SEPARATORS = "\t;,| "
+_LINES_ABOVE_HEADER = 30
+# A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[-+=@\t\r]")
+
+
+def read_text(path: Path) -> str:
+    """A file's text, with plain line ends."""
+    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise NotLabelsError(f"{path}: this is not UTF-8 text; save it as CSV or TSV in UTF-8")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def find_header(text: str) -> tuple[int, str] | None:
+    """The header's line, from 0, and its separator. Titles and comments may stand above it."""
+    best, most = None, 0
+    for number, line in enumerate(islice(io.StringIO(text), _LINES_ABOVE_HEADER)):
+        for separator in _SEPARATORS:
+            cells = _cells(line[:100_000], separator)
+            roles = {ROLES.get(plain(cell)) for cell in cells} - {None}
+            if len(roles) > most and not any(map(is_number, cells[:2])) and (separator != " " or _all_known(cells)):
+                best, most = (number, separator), len(roles)
+        if most >= 3:
+            break
+    return best if most >= 2 else None
+
+
+def parse_table(text: str, source: str) -> Table:
+    """The table in a text. Without a header, its columns are DCASE's: name, onset, offset and label."""
+    skipped, separator = find_header(text) or (-1, _headerless_separator(text, source))
+    rows, numbers = _split(text, source, separator, max(skipped, 0))
+    if skipped < 0:
+        header = ["filename", "onset", "offset", "event_label"]
+    else:
+        header, rows, numbers = [cell.strip() for cell in rows[0]], rows[1:], numbers[1:]
+    if repeated := [name for name in header if name and header.count(name) > 1]:
+        raise EarmarkError(f"{source}: two columns are called '{repeated[0]}'")
+    if rows and all(len(row) == len(header) + 1 and row[0] == str(count) for count, row in enumerate(rows, 1)):
+        header = ["", *header]  # R numbers its rows and gives the numbers no header
+    while not header[-1]:
+        header.pop()
+    for number, row in zip(numbers, rows, strict=True):
+        if len(row) != len(header):
+            if "".join(row[len(header) :]).strip():
+                cause = f"{len(row)} cells for {len(header)} columns; put quotes around a cell with {separator!r} in it"
+                raise EarmarkError(f"{source}, row {number}: {cause}")
+            row += [""] * (len(header) - len(row))
+    if separator != "\t" and "'" in text:
+        rows = [[cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in row] for row in rows]
+    return Table.from_rows(source, header, rows, numbers)
+
+
+def read_table(path: Path, *, characters: int | None = None) -> Table:
+    """The table in a file, or the whole rows among its first characters."""
+    text = read_text(path)
+    return parse_table(text if characters is None else text[: text.find("\n", characters) + 1 or None], str(path))
+
+
+def write_tsv(sheet: Sheet, file: TextIO) -> None:
+    # Text stays as it is: DCASE's tools must find AudioSet's names, many of which start with a hyphen.
+    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+    writer.writerow(sheet.header)
+    writer.writerows(sheet.cells())
+
+
+def write_csv(sheet: Sheet, file: TextIO) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(sheet.header)
+    for row in sheet.cells():
+        writer.writerow(["'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row])
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line.strip("\n")], delimiter=separator, skipinitialspace=True), [])
+
+
+def _all_known(cells: list[str]) -> bool:
+    return all(plain(cell) in ROLES for cell in cells if cell)
+
+
+def _headerless_separator(text: str, source: str) -> str:
+    for line in islice(io.StringIO(text), _LINES_ABOVE_HEADER):
+        for separator in _SEPARATORS[:-1]:
+            cells = _cells(line[:100_000], separator)
+            if len(cells) == 4 and is_number(cells[1]) and is_number(cells[2]) and not is_number(cells[0]):
+                if line.strip() == text.lstrip().partition("\n")[0].strip() or separator == "\t":
+                    return separator
+    first = text.lstrip().partition("\n")[0][:80]
+    raise NotLabelsError(f"{source}: no header such as 'filename, onset, offset, event_label'; it starts {first!r}")
+
+
+def _split(
+    text: str, source: str, separator: str, skipped: int, quoted: bool = True
+) -> tuple[list[list[str]], list[int]]:
+    """The rows with their line numbers, less blank rows, comments and repeats of the first row's header."""
+    reader = csv.reader(
+        islice(io.StringIO(text), skipped, None),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
+    rows: list[list[str]] = []
+    numbers: list[int] = []
+    try:
+        for row in reader:
+            if not "".join(row).strip() or (rows and row[0].startswith("# ")):
+                continue
+            if not (rows and row == rows[0] and not any(map(is_number, row))):
+                rows.append(row)
+                numbers.append(skipped + reader.line_num)
+    except csv.Error as error:
+        if quoted and separator == "\t":  # Raven and many scripts write quotation marks as they are
+            return _split(text, source, separator, skipped, quoted=False)
+        row_number = numbers[-1] + 1 if numbers else skipped + 1
+        raise EarmarkError(f"{source}, row {row_number}: a quotation mark is out of place ({error})") from None
+    return rows, numbers

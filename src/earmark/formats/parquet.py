@@ -1,0 +1,34 @@
+"""Parquet, with the columns of the text tables."""
+
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from earmark.core.errors import EarmarkError
+from earmark.formats.rows import Sheet
+from earmark.formats.table import Table
+
+_ROWS_IN_MEMORY = 100_000
+_NUMBERS = ("onset", "offset", "confidence", "low_hz", "high_hz", "reviewed_onset", "reviewed_offset")
+
+
+def read_parquet(path: Path) -> Table:
+    try:
+        return Table.from_frame(pl.read_parquet(path, glob=False), str(path))
+    except pl.exceptions.PolarsError as error:
+        raise EarmarkError(f"{path}: cannot be read as Parquet ({str(error).splitlines()[0]})") from error
+
+
+def write_parquet(sheet: Sheet, path: Path) -> None:
+    types = {"detected": pl.Boolean(), **dict.fromkeys(_NUMBERS, pl.Float64())}
+    schema = {name: types.get(name, pl.String()) for name in sheet.header}
+    cells = sheet.cells()
+    # A Parquet file cannot be appended to, so the rows wait on disk.
+    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        parts: list[Path] = []
+        while (rows := list(islice(cells, _ROWS_IN_MEMORY))) or not parts:
+            parts.append(Path(folder, f"{len(parts)}.parquet"))
+            pl.DataFrame(rows, schema=schema, orient="row").write_parquet(parts[-1])
+        pl.scan_parquet(parts, glob=False).sink_parquet(path)

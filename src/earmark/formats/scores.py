@@ -1,0 +1,133 @@
+"""Reading and writing frame scores: a folder of DCASE tables, or one `.npz`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+import numpy as np
+
+from earmark.core.errors import EarmarkError, some_of
+from earmark.core.files import PathLike, atomic
+from earmark.core.scores import Scores
+from earmark.formats.delimited import read_table
+from earmark.formats.folders import files_below
+from earmark.formats.score_tables import in_one_set, read_score_tables, scores_of_frame, write_score_tables
+from earmark.formats.table import ROLES, plain
+
+VERSION = 1
+
+
+def read_scores(source: Any) -> Scores:
+    """Scores from a folder of tables, one table, an `.npz`, or a dictionary with a data frame per recording.
+
+    >>> read_scores("scores/")  # doctest: +SKIP
+    <Scores: 1000 recordings, 156000 frames, classes dog, rain>
+    """
+    if isinstance(source, Scores):
+        return source
+    if isinstance(source, Mapping) and source and all(hasattr(frame, "columns") for frame in source.values()):
+        return in_one_set([scores_of_frame(str(name), frame) for name, frame in source.items()])
+    if not isinstance(source, str | os.PathLike):
+        raise EarmarkError("scores are a path or a dictionary of data frames; for arrays, use Scores.from_arrays")
+    path = Path(source)
+    if not path.exists():
+        raise EarmarkError(f"{path}: no such file or folder")
+    if path.suffix.lower() == ".npz" and not path.is_dir():
+        return _read_npz(path)
+    if not (files := _tables_in(path)):
+        raise EarmarkError(f"{path}: there are no score tables (.tsv) in it")
+    return read_score_tables(files)
+
+
+def holds_scores(source: Any) -> bool:
+    """Whether a source is one for `read_scores`, rather than for `read_events`.
+
+    >>> holds_scores("run.npz"), holds_scores({"yard": [(1.0, 2.5, "dog")]})
+    (True, False)
+    """
+    if isinstance(source, Mapping):
+        return any(hasattr(frame, "columns") for frame in source.values())
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, Scores)
+    path = Path(source)
+    if path.suffix.lower() == ".npz":
+        return True
+    first = next(iter(_tables_in(path).values()), None)
+    if first is None or first.suffix.lower() not in (".tsv", ".csv") or not first.is_file():
+        return False
+    try:
+        table = read_table(first, characters=1 << 16)
+    except EarmarkError:
+        return False
+    roles = [ROLES.get(plain(header)) for header in table.columns]
+    # Among hundreds of classes, one may well be called 'Sound' or 'Recording'.
+    names_events = {"filename", "event_label"} & set(roles) if len(roles) < 8 else "filename" in table.columns
+    return (
+        {"onset", "offset"} <= set(roles) and len(roles) > 2 and not names_events and "Selection" not in table.columns
+    )
+
+
+def write_scores(scores: Scores, path: PathLike) -> None:
+    """Write scores to an `.npz`, or to a folder with a table per recording. Only `.npz` keeps durations and clip scores.
+
+    >>> write_scores(scores, "scores.npz")  # doctest: +SKIP
+    """
+    if Path(path).suffix.lower() != ".npz":
+        write_score_tables(scores, Path(path))
+        return
+    arrays: dict[str, Any] = {
+        "version": VERSION,
+        "scores": scores.values,
+        "offsets": scores.bounds,
+        "edges": scores.edges,
+        "ids": scores.recordings,
+        "classes": scores.classes,
+        "durations": scores.durations,
+        "clip_scores": scores.clip_scores,
+    }
+    with atomic(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
+
+
+def _tables_in(path: Path) -> dict[str, Path]:
+    files = (files_below(path, [".tsv"]) or files_below(path, [".csv"])) if path.is_dir() else {path.name: path}
+    return dict(sorted((name.rpartition(".")[0] or name, file) for name, file in files.items()))
+
+
+def _read_npz(path: Path) -> Scores:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except (BadZipFile, EOFError, TypeError, ValueError, ZlibError) as error:
+        pickled = "Object arrays" in str(error)
+        cause = "it holds Python objects; save names with dtype=str" if pickled else "this is not a whole .npz file"
+        raise EarmarkError(f"{path}: {cause}") from error
+    try:
+        return _from_arrays(arrays)
+    except (IndexError, TypeError, ValueError) as error:
+        raise EarmarkError(f"{path}: {error}") from error
+
+
+def _from_arrays(arrays: Mapping[str, Any]) -> Scores:
+    if arrays.get("version", VERSION) > VERSION:
+        raise EarmarkError(f"a newer Earmark wrote these scores (format {arrays['version']}); upgrade to read them")
+    if missing := [name for name in ("scores", "ids", "classes", "edges") if name not in arrays]:
+        raise EarmarkError(f"there is no array called {some_of(missing)}, only {some_of(arrays, 10)}")
+    values, edges = arrays["scores"], arrays["edges"]
+    recordings, classes = (
+        tuple(name.decode() if isinstance(name, bytes) else str(name) for name in arrays[key].tolist())
+        for key in ("ids", "classes")
+    )
+    optional = {name: arrays[name] for name in ("durations", "clip_scores") if name in arrays}
+    if "offsets" not in arrays:
+        return Scores.from_arrays(values, classes=classes, edges=edges, recordings=recordings, **optional)
+    bounds = arrays["offsets"].astype(np.int64)
+    shapes = (values.shape, edges.shape, bounds.shape)
+    expected = ((bounds[-1], len(classes)), (bounds[-1] + len(recordings),), (len(recordings) + 1,))
+    if shapes != expected or bounds[0] or (np.diff(bounds) < 1).any():
+        raise EarmarkError("the scores, edges, ids and classes do not fit the offsets")
+    values = np.ascontiguousarray(values, np.float64 if values.itemsize > 4 else np.float32)
+    return Scores(values, edges.astype(np.float64), bounds, recordings, classes, **optional).checked()

@@ -1,0 +1,138 @@
+"""A table of cells as someone saved it: which column is which, and which cells are numbers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError, some_of
+
+# Each of our columns, and what other tools and people call it, as `plain` spells them.
+_OTHER_NAMES = {
+    "filename": "file file_name audio_file audio_filename audio_path audio audio_id sound_file sound_files wav wav_file"
+    " recording recording_id clip clip_id segment_id path filepath file_path fname",
+    "onset": "start start_time starttime begin begin_time onset_time time_start t_start tmin xmin",
+    "offset": "end end_time endtime stop stop_time offset_time time_end t_end tmax xmax",
+    "duration": "length dur delta_time",
+    "event_label": "label event class class_name category annotation annotations tag sound sound_type call_type"
+    " species species_code common_name scientific_name",
+    "event_labels": "labels tags classes",
+    "confidence": "score probability prob conf",
+    "detected": "",
+    "low_hz": "low_freq low_frequency freq_low min_freq freq_min fmin",
+    "high_hz": "high_freq high_frequency freq_high max_freq_hz freq_max fmax",
+    "reviewed_onset": "",
+    "reviewed_offset": "",
+    "reviewed_label": "",
+}
+ROLES = {name: role for role, others in _OTHER_NAMES.items() for name in (role, *others.split())}
+# What R, pandas and spreadsheets write for a missing number.
+MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-"})
+
+
+class NotLabelsError(EarmarkError):
+    """A file that is something else altogether, such as a recorder's settings, and no faulty label file."""
+
+
+@cache
+def plain(header: str) -> str:
+    """A header without its case, punctuation and unit.
+
+    >>> plain("Begin Time (s)"), plain("startTime"), plain("low_freq_hz")
+    ('begin_time', 'start_time', 'low_freq')
+    """
+    words = re.sub(r"[\W_]+", "_", re.sub("(?<=[a-z])(?=[A-Z])", "_", header)).strip("_").lower()
+    return words if words in ROLES else re.sub("_(s|secs?|seconds|hz)$", "", words)
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*", cell) is not None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns under their own headers. A cell is text, a number or None."""
+
+    source: str
+    columns: Mapping[str, Sequence[Any]]
+    row_numbers: Sequence[int]
+    """What a message calls each row: in a text file, its line."""
+
+    @classmethod
+    def from_rows(
+        cls, source: str, header: Sequence[str], rows: Sequence[Sequence[Any]], numbers: Sequence[int] | None = None
+    ) -> Self:
+        columns = {name: [row[index] for row in rows] for index, name in enumerate(header) if name}
+        return cls(source, columns, range(1, len(rows) + 1) if numbers is None else numbers)
+
+    @classmethod
+    def from_frame(cls, frame: Any, source: str = "the data frame") -> Self:
+        """The columns of a pandas or polars data frame."""
+        if hasattr(frame, "notna"):
+            frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns))
+            frame = frame.astype(object).where(frame.notna(), None)
+        return cls(source, {str(name): frame[name].to_list() for name in frame.columns}, range(1, len(frame) + 1))
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def take(self, rows: Sequence[int]) -> Self:
+        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, row_numbers=[self.row_numbers[row] for row in rows])
+
+    def error(self, row: int, cause: str) -> EarmarkError:
+        return EarmarkError(f"{self.source}, row {self.row_numbers[row]}: {cause}")
+
+    def headers_for(self, role: str) -> list[str]:
+        """The headers that may stand for one of our columns. Our own name for it rules out the others."""
+        ours = [name for name in self.columns if plain(name) == role]
+        return ours or [name for name in self.columns if ROLES.get(plain(name)) == role]
+
+    def find(self, role: str) -> str | None:
+        """The header of one of our columns, if the table has it."""
+        found = self.headers_for(role)
+        if len(found) > 1:
+            raise EarmarkError(f"{self.source}: any of {some_of(found)} could be the {role}; call that one '{role}'")
+        return found[0] if found else None
+
+    def require(self, role: str) -> str:
+        if (header := self.find(role)) is None:
+            raise EarmarkError(f"{self.source}: there is no '{role}' column, only {some_of(self.columns, 12)}")
+        return header
+
+    def texts(self, header: str | None) -> list[str]:
+        """A column as text. Empty cells, and all cells of a column that is absent, are ''."""
+        if header is None:
+            return [""] * len(self)
+        return ["" if cell is None else str(cell).strip() for cell in self.columns[header]]
+
+    def numbers(self, header: str | None) -> Floats:
+        """A column as numbers. Empty cells, and all cells of a column that is absent, are NaN."""
+        if header is None:
+            return np.full(len(self), np.nan)
+        try:
+            return np.array([cell if cell != "" else None for cell in self.columns[header]], np.float64)
+        except (ValueError, TypeError):
+            return self._typed_numbers(header)
+
+    def _typed_numbers(self, header: str) -> Floats:
+        cells = [cell.replace("−", "-").replace("∞", "inf") for cell in self.texts(header)]
+        has_points = any("." in cell and "," not in cell for cell in cells)
+        values = np.full(len(self), np.nan)
+        for row, cell in enumerate(cells):
+            if cell.lower() in MISSING:
+                continue
+            if has_points and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+                raise self.error(row, f"the comma in the {header} '{cell}' could mark decimals or thousands")
+            # Where a number has both marks, the first one groups thousands.
+            ungrouped = re.sub(r"(?<=\d)(,(?=\d{3}[\d,]*\.)|\.(?=\d{3}[\d.]*,)|[\s'](?=\d{3}))", "", cell)
+            try:
+                values[row] = float(ungrouped.replace(",", "."))
+            except ValueError:
+                unit = " of seconds" if ROLES.get(plain(header)) in ("onset", "offset", "duration") else ""
+                raise self.error(row, f"the {header} '{cell}' is not a number{unit}") from None
+        return values
