@@ -1,0 +1,192 @@
+"""A method's settings and decision thresholds for each class: all that it takes to turn scores into events."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from earmark.boxing.csebb import CSebb
+from earmark.boxing.hsebb import HSebb
+from earmark.boxing.method import Setting
+from earmark.boxing.stream import Stream
+from earmark.boxing.tsebb import Median, TSebb
+from earmark.core.arrays import Floats
+from earmark.core.compiled import in_threads
+from earmark.core.errors import EarmarkError, some_of
+from earmark.core.events import Events
+from earmark.core.files import PathLike, atomic
+from earmark.core.options import from_options
+from earmark.core.scores import Scores
+from earmark.metrics.outputs import Output, Threshold, class_thresholds
+from earmark.metrics.tracks import FrameTracks, Track, lanes_of, seconds_of
+
+METHODS: dict[str, type[Setting]] = {"csebb": CSebb, "tsebb": TSebb, "hsebb": HSebb, "median": Median}
+DEFAULT_METHOD = "csebb"
+FORMAT, VERSION = "earmark-params", 1
+
+
+def setting_type(method: object) -> type[Setting]:
+    """The settings class of a named method."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise EarmarkError(f"there is no method {method!r}: choose from {some_of(METHODS)}")
+    return METHODS[method]
+
+
+@dataclass(frozen=True)
+class Params:
+    """Class-wise settings of one method, and decision thresholds.
+
+    >>> scores = Scores.from_arrays([[[0.0], [0.9], [0.9], [0.0]]], classes=["dog"], frame_length=0.5)
+    >>> [event[1:4] for event in Params.default(["dog"]).boxes(scores).decided()]
+    [(0.5, 1.5, 'dog')]
+    """
+
+    method: str
+    classes: tuple[str, ...]
+    settings: tuple[Setting, ...]
+    thresholds: tuple[float, ...]
+    clip_mask: bool = False
+    """Whether a class counts only where its clip score passes the threshold too."""
+
+    @classmethod
+    def default(
+        cls,
+        classes: Sequence[str],
+        *,
+        method: str = DEFAULT_METHOD,
+        settings: Mapping[str, Any] | None = None,
+        clip_mask: bool = False,
+    ) -> Self:
+        """Untuned settings with a threshold of 0.5. `settings` changes some: one value, or a list with one per class.
+
+        >>> Params.default(["cat", "dog"], method="median", settings={"frames": [13, 5]}).settings[1].frames
+        5
+        """
+        kind, columns = setting_type(method), {}
+        for name, given in (settings or {}).items():
+            values = np.atleast_1d(given).tolist()
+            if len(values) not in (1, len(classes)):
+                raise EarmarkError(f"{name} has {len(values)} values for {len(classes)} classes")
+            columns[name] = values * (len(classes) // len(values))
+        chosen = tuple(
+            from_options(kind, {name: values[label] for name, values in columns.items()}, method)
+            for label in range(len(classes))
+        )
+        return cls(method, tuple(classes), chosen, (0.5,) * len(classes), clip_mask)
+
+    @classmethod
+    def from_dict(cls, stored: Any) -> Self:
+        """The settings that `to_dict` gave."""
+        if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
+            raise EarmarkError("these are not post-processing settings that Earmark wrote")
+        if stored.get("version") != VERSION:
+            raise EarmarkError(f"the settings have version {stored.get('version')}: reading them needs a newer Earmark")
+        kind, classes = setting_type(stored.get("method")), stored.get("classes")
+        if not isinstance(classes, Mapping) or not classes:
+            raise EarmarkError("the settings list no classes")
+        if not isinstance(stored.get("clip_mask", False), bool):
+            raise EarmarkError("clip_mask must be true or false")
+        settings, thresholds = [], []
+        for name, entry in classes.items():
+            options = dict(entry) if isinstance(entry, Mapping) else {}
+            threshold = options.pop("threshold", None)
+            if not isinstance(threshold, Real) or not np.isfinite(float(threshold)):
+                raise EarmarkError(f"class {name} needs a number as its threshold")
+            settings.append(from_options(kind, options, f"class {name}"))
+            thresholds.append(float(threshold))
+        return cls(stored["method"], tuple(classes), tuple(settings), tuple(thresholds), stored.get("clip_mask", False))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain, versioned JSON."""
+        classes = {}
+        for name, setting, threshold in zip(self.classes, self.settings, self.thresholds, strict=True):
+            fields = {key: value for key, value in asdict(setting).items() if value is not None}
+            if "frames" in fields:
+                del fields["length"]
+            classes[name] = {**fields, "threshold": threshold}
+        header = {"format": FORMAT, "version": VERSION, "method": self.method, "clip_mask": self.clip_mask}
+        return {**header, "classes": classes}
+
+    def save(self, path: PathLike) -> None:
+        """Write a settings file."""
+        with atomic(path) as draft:
+            draft.write_text(json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        """The settings of these classes, in this order."""
+        position = {name: index for index, name in enumerate(self.classes)}
+        if unknown := [name for name in classes if name not in position]:
+            raise EarmarkError(f"there are no settings for {some_of(unknown)}, only for {some_of(self.classes, 20)}")
+        return replace(
+            self,
+            classes=tuple(classes),
+            settings=tuple(self.settings[position[name]] for name in classes),
+            thresholds=tuple(self.thresholds[position[name]] for name in classes),
+        )
+
+    def boxes(self, scores: Scores, *, threshold: Threshold = None) -> Events:
+        """Every candidate box, with `detected` set by the stored thresholds or by `threshold`.
+
+        The median method has no fixed candidates. It gives the events at the threshold, without `detected`.
+        """
+        settings, thresholds = self.with_classes(scores.classes)._boxing(threshold)
+        frames = FrameTracks(scores, clip_mask=self.clip_mask)
+        tracks = in_threads(
+            lambda label: _compact(settings[label].track(frames[label], scores.bounds)),
+            range(len(settings)),
+            memory_each=frames.memory_each,
+        )
+        onsets, offsets, confidences = (np.concatenate(column) for column in zip(*tracks, strict=True))
+        order = np.lexsort((offsets, onsets))
+        onsets, offsets, confidences = onsets[order], offsets[order], confidences[order]
+        labels = np.repeat(np.arange(len(tracks)), [len(track[0]) for track in tracks])[order]
+        return Events(
+            onsets=seconds_of(onsets),
+            offsets=seconds_of(offsets),
+            labels=labels,
+            bounds=np.searchsorted(lanes_of(onsets), np.arange(len(scores) + 1)),
+            recordings=scores.recordings,
+            classes=scores.classes,
+            confidences=confidences,
+            detected=None if thresholds is None else confidences > thresholds[labels],
+            durations=scores.ends,
+        )
+
+    def stream(self, recording: str, threshold: Threshold = None) -> Stream:
+        """Boxing for one recording whose scores arrive bit by bit, with the classes in the order of `classes`.
+
+        >>> stream = Params.default(["dog"]).stream("yard.wav")
+        >>> [event.onset for event in stream.push([[0.0], [0.9], [0.0], [0.0]], [0, 1, 2, 3, 4]).decided()]
+        [1.0]
+        """
+        settings, thresholds = self._boxing(threshold)
+        boxer = settings[0].boxer(settings, np.arange(len(settings)))
+        return Stream(boxer, recording, self.classes, thresholds, self.clip_mask)
+
+    def output(self, scores: Scores, *, threshold: Threshold = None) -> Output:
+        """The post-processed scores as the metrics take them, which for the median method is at every threshold."""
+        params, frames = self.with_classes(scores.classes), FrameTracks(scores, clip_mask=self.clip_mask)
+        thresholds = class_thresholds(threshold, scores.classes, params.thresholds)
+
+        def track(label: int) -> Track:
+            setting = params.settings[label]
+            floor = setting.floor if isinstance(setting, Median) else None
+            return setting.track(frames[label], scores.bounds).at(thresholds[label], floor)
+
+        return replace(Output.of_scores(scores), track=track)
+
+    def _boxing(self, threshold: Threshold) -> tuple[Sequence[Setting], Floats | None]:
+        """The settings that make boxes, and the thresholds that are left to apply to those."""
+        thresholds = class_thresholds(threshold, self.classes, self.thresholds)
+        medians = [setting for setting in self.settings if isinstance(setting, Median)]
+        if medians:
+            return [setting.at(value) for setting, value in zip(medians, thresholds.tolist(), strict=True)], None
+        return self.settings, thresholds
+
+
+def _compact(boxes: Track) -> tuple[Any, Any, Any]:
+    """Copies, which let go of the larger buffers that the kernels wrote into."""
+    return boxes.onsets.copy(), boxes.offsets.copy(), boxes.values.copy()

@@ -1,0 +1,65 @@
+"""Kernels: plain loops that numba compiles once per installation, and threads to run them on."""
+
+import logging
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar, overload
+
+import numba
+from numba.core import event
+
+log = logging.getLogger(__name__)
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREAD_MEMORY = 3 << 30
+"""Bytes that the threads of one call may use together."""
+
+
+@overload
+def compiled(function: Kernel, /) -> Kernel: ...
+@overload
+def compiled(**options: Any) -> Callable[[Kernel], Kernel]: ...
+def compiled(function: Any = None, /, **options: Any) -> Any:
+    """Compile on first use, keep the result on disk, and release the GIL while running. `options` go to numba.
+
+    Numba caches beside the source, or in the user's cache folder where the installation is read-only. It notices
+    changes to a kernel's own file only, so a kernel calls no kernel of another module.
+    """
+    if function is None:
+        return partial(compiled, **options)
+    njit: Any = partial(numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    try:
+        return njit(cache=True)
+    except RuntimeError:  # no folder at all is writable
+        return njit()
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], *, memory_each: int = 1) -> list[Result]:
+    """`work` on each item, in order, on as many cores as `NUMBA_NUM_THREADS` and the bytes that each needs allow."""
+    cores: int = vars(numba.config)["NUMBA_NUM_THREADS"]
+    threads = min(cores, THREAD_MEMORY // max(memory_each, 1))
+    if threads < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
+class _Announcer(event.Listener):
+    """Explains the wait of a first run."""
+
+    said = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.said and event.data["dispatcher"].py_func.__module__.startswith("earmark."):
+            self.said = True
+            log.warning("Compiling Earmark's kernels. This takes some seconds, once.")
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
