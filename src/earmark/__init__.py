@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from earmark.api.convert import convert as convert
     from earmark.core.errors import EarmarkError as EarmarkError
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
@@ -21,6 +22,7 @@ _HOMES = {
     "EarmarkError": "core.errors",
     "Events": "core.events",
     "Scores": "core.scores",
+    "convert": "api.convert",
     "read_events": "formats.events",
     "read_scores": "formats.scores",
     "write_events": "formats.writing",

@@ -1,52 +1,45 @@
 """Audacity's label files: start, end and text, each optionally followed by a line of frequencies."""
 
-import csv
 import logging
 import re
 from typing import TextIO
 
 from earmark.core.errors import EarmarkError
+from earmark.formats.delimited import is_remark
 from earmark.formats.event_table import times_of
 from earmark.formats.rows import Sheet
-from earmark.formats.table import Table
+from earmark.formats.table import Table, is_number
 
 log = logging.getLogger(__name__)
 
-_NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-# Audacity writes tabs. People who type or resave such a file also use spaces, semicolons and commas.
-_LINES = [
-    re.compile(rf'\s*"?(\\|{_NUMBER})"?{gap}"?({_NUMBER})"?(?:{gap}(.*)|\s*)')
-    for gap in (r" *\t *", " *; *", " +", ", *")
-]
+_NUMBER = r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
+# Audacity writes tabs. People who type or resave such a file also use semicolons, spaces and commas.
+_TYPED = [re.compile(rf"\s*(\\|{_NUMBER}){gap}({_NUMBER})(?:{gap}(.*))?") for gap in (" *; *", " +", ", *")]
 
 
 def is_audacity(text: str) -> bool:
-    first = re.search(r"^(?!#)[^\n]*\d.*", text, re.MULTILINE)
-    return first is not None and any(line.fullmatch(first[0]) for line in _LINES)
+    """Whether a text without a header starts with two times, or soon has a row of them between tabs."""
+    lines = [line for line in text[:4096].split("\n") if line.strip() and not is_remark(line)]
+    rows = map(_cells, lines[:1] + [line for line in lines if "\t" in line])
+    return any(len(cells) > 1 and is_number(cells[0]) and is_number(cells[1]) for cells in rows)
 
 
 def parse_audacity(text: str, source: str) -> Table:
     rows: list[list[str]] = []
     numbers = []
     for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip('\t ;,"') or line.startswith("#"):
+        if not line.strip('\t ;,"') or is_remark(line):
             continue
-        match = next(filter(None, (pattern.fullmatch(line) for pattern in _LINES)), None)
-        if match is None or (match[1] == "\\" and not rows):
+        first, second, third, *more = *_cells(line), "", ""
+        if not second or any(more) or (first == "\\" and not rows):
             raise EarmarkError(f"{source}, row {number}: expected a start, an end and a label, not {line[:80]!r}")
-        first, second, rest = match[1], match[2], (match[3] or "").strip()
         if first == "\\":
-            rows[-1][3:] = ["" if value.startswith("-") else value for value in (second, rest)]  # -1 is "not set"
-        elif "\t" in rest:
-            raise EarmarkError(f"{source}, row {number}: there are more than three columns, but no header names them")
+            rows[-1][3:] = ["" if hertz.startswith("-") else hertz for hertz in (second, third)]  # -1 is "not set"
         else:
-            # A spreadsheet puts quotes around a label with a comma in it.
-            label = next(csv.reader([rest]))[0] if re.fullmatch(r'"([^"]|"")*"', rest) else rest
-            rows.append([first, second, label, "", ""])
+            rows.append([first, second, third, "", ""])
             numbers.append(number)
-    return without_points(
-        Table.from_rows(source, ["onset", "offset", "event_label", "low_hz", "high_hz"], rows, numbers)
-    )
+    header = ["onset", "offset", "event_label", "low_hz", "high_hz"]
+    return without_points(Table.from_rows(source, header, rows, numbers))
 
 
 def without_points(table: Table) -> Table:
@@ -69,3 +62,10 @@ def write_audacity(sheet: Sheet, file: TextIO) -> None:
             if row.low_hz is not None or row.high_hz is not None:
                 low, high = (-1 if value is None else value for value in (row.low_hz, row.high_hz))
                 file.write(f"\\\t{low}\t{high}\n")
+
+
+def _cells(line: str) -> list[str]:
+    typed = None if "\t" in line else next(filter(None, (pattern.fullmatch(line) for pattern in _TYPED)), None)
+    cells = [cell.strip() for cell in (typed.groups("") if typed else line.split("\t"))]
+    # Audacity quotes nothing, but a spreadsheet that resaves its file does.
+    return [cell[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', cell) else cell for cell in cells]

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-from charset_normalizer import from_bytes
+import webencodings
 
 from earmark.core.errors import EarmarkError
 from earmark.formats.rows import Sheet
@@ -20,11 +20,18 @@ _FORMULA = re.compile(r"'*[-+=@\t\r]")
 
 
 def read_text(path: Path) -> str:
-    """A file's text, with plain line ends."""
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
-        raise NotLabelsError(f"{path}: this is not UTF-8 text; save it as CSV or TSV in UTF-8")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    """A file's text, with plain line ends. It is UTF-8 unless a byte-order mark says UTF-16, as Praat's does."""
+    try:
+        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise EarmarkError(f"{path}, row {line}: the text is not UTF-8; save it so (in Excel, 'CSV UTF-8')") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_remark(line: str) -> bool:
+    """Whether a line is a comment, or the fence around a table that was pasted from Markdown."""
+    return line.startswith(("# ", "```")) and "\t" not in line.rstrip()
 
 
 def find_header(text: str) -> tuple[int, str] | None:
@@ -95,14 +102,13 @@ def _all_known(cells: list[str]) -> bool:
 
 
 def _headerless_separator(text: str, source: str) -> str:
-    for line in islice(io.StringIO(text), _LINES_ABOVE_HEADER):
-        for separator in _SEPARATORS[:-1]:
-            cells = _cells(line[:100_000], separator)
-            if len(cells) == 4 and is_number(cells[1]) and is_number(cells[2]) and not is_number(cells[0]):
-                if line.strip() == text.lstrip().partition("\n")[0].strip() or separator == "\t":
-                    return separator
-    first = text.lstrip().partition("\n")[0][:80]
-    raise NotLabelsError(f"{source}: no header such as 'filename, onset, offset, event_label'; it starts {first!r}")
+    first = text.lstrip().partition("\n")[0][:1000]
+    for separator in _SEPARATORS[:-1]:
+        if [is_number(cell) for cell in _cells(first, separator)][:3] == [False, True, True]:
+            return separator
+    raise NotLabelsError(
+        f"{source}: no header such as 'filename, onset, offset, event_label'; it starts {first[:80]!r}"
+    )
 
 
 def _split(
@@ -120,7 +126,7 @@ def _split(
     numbers: list[int] = []
     try:
         for row in reader:
-            if not "".join(row).strip() or (rows and row[0].startswith("# ")):
+            if not "".join(row).strip() or (rows and is_remark(row[0]) and not "".join(row[1:])):
                 continue
             if not (rows and row == rows[0] and not any(map(is_number, row))):
                 rows.append(row)

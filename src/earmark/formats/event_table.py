@@ -4,13 +4,14 @@ import csv
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
 from earmark.core.arrays import Bools, Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events, Span
-from earmark.core.names import recording_id
+from earmark.core.names import AUDIO_SUFFIXES, recording_id
 from earmark.formats.table import MISSING, ROLES, NotLabelsError, Table, is_number, plain
 
 _YES, _NO = {"true", "t", "yes", "y", "1", "1.0"}, {"false", "f", "no", "n", "0", "0.0"}
@@ -33,11 +34,13 @@ def events_of(table: Table, own_name: str, choice: LabelChoice) -> Events:
         raise NotLabelsError(f"{table.source}: there are no times and no labels, only {some_of(table.columns, 12)}")
     if not timed and (set(map(plain, table.columns)) & {"time", "begin", "from"} or table.find("offset")):
         table.require("onset")
+    if "NOT_PRESENT" in table.columns.get("present", ()):
+        raise EarmarkError(f"{table.source}: this is AudioSet's table of frames; use audioset_eval_strong.tsv")
     names = names_of(table, own_name)
     onsets, offsets = times_of(table) if timed else (table.numbers(None), table.numbers(None))
     is_event = ~np.isnan(onsets)
     label_header = _label_header(table, choice, timed)
-    labels = table.texts(label_header)
+    labels = _labels(table, label_header)
     tags = _tags(table, names, label_header, timed)
     if timed:
         for row in np.flatnonzero(~is_event).tolist():
@@ -46,6 +49,10 @@ def events_of(table: Table, own_name: str, choice: LabelChoice) -> Events:
     rows = np.flatnonzero(is_event).tolist()
     labels = [labels[row] or choice.default or "" for row in rows]
     if "" in labels:
+        if label_header is None:
+            raise EarmarkError(
+                f"{table.source}: no column holds labels; add 'event_label', or use `earmark convert --default-label`"
+            )
         cause = "the event has no label; `earmark convert --default-label NAME` gives one to all that lack it"
         raise table.error(rows[labels.index("")], cause)
 
@@ -121,7 +128,7 @@ def times_of(table: Table, prefix: str = "") -> tuple[Floats, Floats]:
 def spans_of(table: Table, names: Sequence[str], prefix: str = "") -> dict[str, list[Span]]:
     """The reviewed spans of each recording that has any, from the columns whose names start with `prefix`."""
     onsets, offsets = times_of(table, prefix)
-    labels = table.texts(table.find(prefix + "label" if prefix else "event_label"))
+    labels = _labels(table, table.find(prefix + "label" if prefix else "event_label"))
     spans: dict[str, list[Span]] = {}
     for row in np.flatnonzero(~np.isnan(onsets)).tolist():
         own = spans.setdefault(names[row], [])
@@ -131,7 +138,12 @@ def spans_of(table: Table, names: Sequence[str], prefix: str = "") -> dict[str, 
 
 
 def _is_audio(name: object) -> bool:
-    return isinstance(name, str) and not recording_id(name).endswith(name.rpartition(".")[2].replace("\\", "/"))
+    return isinstance(name, str) and name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
+
+
+def _labels(table: Table, header: str | None) -> list[str]:
+    # An accent typed on macOS can be a character of its own. It is the same label.
+    return [normalize("NFC", label) for label in table.texts(header)]
 
 
 def _label_header(table: Table, choice: LabelChoice, timed: bool) -> str | None:
@@ -167,11 +179,12 @@ def _tags(table: Table, names: Sequence[str], label_header: str | None, timed: b
     listed = table.find("event_labels")
     tags: dict[str, set[str]] = defaultdict(set)
     if listed not in (None, label_header):
-        for name, cell in zip(names, table.texts(listed), strict=True):
+        for name, cell in zip(names, _labels(table, listed), strict=True):
             if cell or not timed:
-                tags[name].update(tag.strip() for tag in next(csv.reader([cell], skipinitialspace=True), []))
+                lines = csv.reader(cell.splitlines(keepends=True), skipinitialspace=True)
+                tags[name].update(tag.strip() for line in lines for tag in line)
     if label_header is not None and not timed:
-        for name, label in zip(names, table.texts(label_header), strict=True):
+        for name, label in zip(names, _labels(table, label_header), strict=True):
             tags[name].add(label)
     return {name: frozenset(own - {""}) for name, own in tags.items()}
 

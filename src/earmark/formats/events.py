@@ -47,13 +47,14 @@ def read_events(
     choice = LabelChoice(label_column, default_label)
     if isinstance(source, Events):
         events = source
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source)
-        events = _read_folder(path, choice) if path.is_dir() else _read_file(path, recording_of(path.name), choice)
-        events = _without_spare_tags(events, source)
+    elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        events = _without_spare_tags(_read_folder(Path(source), choice), source)
     else:
         table = table_of_mapping(source, "the dictionary") if isinstance(source, Mapping) else _table(source)
-        events = _without_spare_tags(events_of(table, "recording", choice), table.source)
+        own_name = recording_of(Path(source).name) if isinstance(source, str | os.PathLike) else "recording"
+        events = _without_spare_tags(_events(table, own_name, choice), table.source)
+        if not len(table) and table.headers_for("filename"):
+            events = events.take([])  # a table for many recordings that names none is not itself a recording
     if reviewed is not None:
         events = _with_spans(events, read_spans(reviewed))
     return events if durations is None else _with_durations(events, durations)
@@ -128,8 +129,7 @@ def _table(source: Any) -> Table:
     return parse_table(text, str(path))
 
 
-def _read_file(path: Path, own_name: str, choice: LabelChoice) -> Events:
-    table = _table(path)
+def _events(table: Table, own_name: str, choice: LabelChoice) -> Events:
     return events_of(raven.one_row_per_selection(table) if raven.is_raven(table) else table, own_name, choice)
 
 
@@ -137,7 +137,7 @@ def _read_folder(folder: Path, choice: LabelChoice) -> Events:
     parts, others = {}, []
     for name, path in files_below(folder, LABEL_SUFFIXES).items():
         try:
-            parts[name] = _read_file(path, recording_of(name), choice)
+            parts[name] = _events(_table(path), recording_of(name), choice)
         except NotLabelsError:
             others.append(name)
     if not parts:
@@ -172,9 +172,9 @@ def _without_spare_tags(events: Events, source: object) -> Events:
     """Where a recording has both events and tags, the events say more, provided that they cover the tags."""
     tags = dict(events.tags)
     for index, name in enumerate(events.recordings):
-        if name in tags and len(labels := events.labels[events.bounds[index] : events.bounds[index + 1]]):
-            if lacking := tags.pop(name) - {events.classes[label] for label in labels}:
-                raise EarmarkError(f"{source}: {name} has timed events, but none for its tag {some_of(lacking)}")
+        labels = events.labels[events.bounds[index] : events.bounds[index + 1]] if name in tags else ()
+        if len(labels) and (lacking := tags.pop(name) - {events.classes[label] for label in labels}):
+            raise EarmarkError(f"{source}: {name} has timed events, but none for its tag {some_of(lacking)}")
     return replace(events, tags=tags)
 
 

@@ -31,9 +31,7 @@ def read_json(path: Path) -> Table:
 def table_of_records(records: Any, source: str) -> Table:
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise NotLabelsError(f"{source}: expected a list of objects with filename, onset, offset and event_label")
-    header = list(dict.fromkeys(key for record in records for key in record)) or ["onset", "offset"]
-    if not {"onset", "event_labels"} & set(header) and header == ["filename"]:
-        raise NotLabelsError(f"{source}: there are names, but no times and no labels")
+    header = list(dict.fromkeys(key for record in records for key in record)) or ["filename", "onset", "offset"]
     return Table.from_rows(source, header, [[record.get(key) for key in header] for record in records])
 
 

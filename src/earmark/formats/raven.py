@@ -1,7 +1,6 @@
 """Raven's selection tables."""
 
 import csv
-import os
 import re
 from typing import Any, TextIO
 
@@ -82,9 +81,11 @@ def _files(table: Table, header: dict[str, str]) -> list[str]:
     names = table.texts(header.get("begin_file"))
     paths = [path.replace("\\", "/") for path in table.texts(header.get("begin_path"))]
     if any(paths) and (not any(names) or len(set(paths)) > len(set(names))):
-        shared = os.path.commonprefix(paths).rfind("/") + 1
-        bare = [path.rpartition("/")[2] for path in paths]
-        names = bare if len(set(bare)) == len(set(paths)) else [path[shared:] for path in paths]
+        parts = [path.split("/") for path in paths]
+        for depth in range(1, max(map(len, parts)) + 1):
+            names = ["/".join(path[-depth:]) for path in parts]
+            if len(set(names)) == len(set(paths)):
+                break
     return names if any(names) else []
 
 

@@ -11,14 +11,14 @@ from earmark.formats.delimited import read_text
 from earmark.formats.rows import TIME_DECIMALS, Sheet
 from earmark.formats.table import Table
 
-_OTHER_TYPES = ["SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH", "FILLER", "EDIT", "IP", "SU", "CB", "A/P", "SPKR-INFO", "END"]
+_OTHER_TYPES = re.compile("SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P|SPKR-INFO")
 
 
 def read_rttm(path: Path) -> Table:
     rows, numbers = [], []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         kind, *fields = line.split() or [";;"]
-        if kind.startswith((";", "#")) or kind.upper() in _OTHER_TYPES:
+        if kind.startswith((";", "#")) or _OTHER_TYPES.fullmatch(kind):
             continue
         if kind.upper() != "SPEAKER" or not 7 <= len(fields) <= 9:
             raise EarmarkError(f"{path}, row {number}: expected SPEAKER and nine more fields, not {line[:80]!r}")

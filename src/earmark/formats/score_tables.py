@@ -37,7 +37,7 @@ def scores_of(recording: str, table: Table) -> Scores:
     cells = np.stack([table.numbers(header) for header in times + classes], axis=1)
     if np.isnan(cells).any():
         row, column = np.argwhere(np.isnan(cells))[0]
-        raise table.error(row, f"the {'score of ' * (column > 1)}{(times + classes)[column]} is missing or NaN")
+        raise table.error(row, f"the value of {(times + classes)[column]} is missing or NaN")
     if (gaps := _gaps(cells, np.array([0, len(cells)]))).any():
         row = int(gaps.argmax())
         raise table.error(
@@ -49,10 +49,10 @@ def scores_of(recording: str, table: Table) -> Scores:
 def scores_of_frame(recording: str, frame: Any) -> Scores:
     """One recording's scores from a pandas or polars data frame."""
     header = list(map(str, frame.columns))
-    if header[:2] == ["onset", "offset"] and (cells := frame.to_numpy()).dtype.kind == "f":
-        if clean := _if_clean(cells, [recording], [len(cells)], header[2:]):
-            return clean
-    return scores_of(recording, Table.from_frame(frame, f"the scores of {recording}"))
+    cells = frame.to_numpy()
+    is_plain = header[:2] == ["onset", "offset"] and cells.dtype.kind == "f"
+    clean = _if_clean(cells, [recording], [len(cells)], header[2:]) if is_plain else None
+    return clean or scores_of(recording, Table.from_frame(frame, f"the scores of {recording}"))
 
 
 def in_one_set(parts: Sequence[Scores]) -> Scores:

@@ -71,7 +71,7 @@ def holds_scores(source: Any) -> bool:
 
 
 def write_scores(scores: Scores, path: PathLike) -> None:
-    """Write scores to an `.npz`, or to a folder with a table per recording. Only `.npz` keeps durations and clip scores.
+    """Write scores to an `.npz`, or to a folder of tables, which have no place for durations and clip scores.
 
     >>> write_scores(scores, "scores.npz")  # doctest: +SKIP
     """

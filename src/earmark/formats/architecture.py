@@ -1,0 +1,176 @@
+"""What a model is made of, as its JSON and training recipes state it."""
+
+import re
+from fractions import Fraction
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from earmark.core.errors import EarmarkError
+
+KERNELS = 4
+"""Basis kernels in a dynamic branch."""
+MAX_DILATION = 16
+
+Branch = tuple[int, ...]
+"""The dilation of each basis kernel."""
+_Share = Annotated[str, Field(pattern=r"^[1-9]\d?(/[1-9]\d?)?$")]
+
+
+class Settings(BaseModel):
+    """Settings that a user may write by hand, so that a misspelt name is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Any, source: object) -> Self:
+        """Checked settings, or an error that names their source and the first wrong one."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+            parts = (str(source), ".".join(map(str, first["loc"])), cause.removeprefix("Value error, "))
+            raise EarmarkError(": ".join(filter(None, parts))) from error
+
+
+class FrontEndSettings(Settings):
+    """From a window of audio to a mel spectrogram. The defaults are the MDFD paper's."""
+
+    sample_rate: int = Field(16_000, ge=100, le=1_000_000)
+    window_samples: int = Field(160_000, ge=1024, le=1 << 22)
+    fft_size: int = Field(2048, ge=32, le=1 << 15, multiple_of=2)
+    hop: int = Field(256, ge=8)
+    bands: int = Field(128, ge=2, le=512)
+    low_hz: float = Field(0, ge=0)
+    high_hz: float = 8000
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.low_hz < self.high_hz <= self.sample_rate / 2:
+            raise ValueError("high_hz must lie between low_hz and half the sample rate")
+        if self.fft_size > self.window_samples or not 16 <= self.frames <= 8192:
+            raise ValueError("a window must be longer than fft_size, and hold 16 to 8,192 hops")
+        return self
+
+    @property
+    def frames(self) -> int:
+        """Spectrogram frames in a window."""
+        return self.window_samples // self.hop + 1
+
+
+class BlockShape(NamedTuple):
+    """One convolutional block. Its outputs are the static channels, then each branch's."""
+
+    inputs: int
+    outputs: int
+    branch_width: int
+    branches: tuple[Branch, ...]
+    pooling: tuple[int, int]
+    """Over time and frequency."""
+
+    @property
+    def static(self) -> int:
+        return self.outputs - len(self.branches) * self.branch_width
+
+
+class NetworkSettings(Settings):
+    """CRNN, FDY, DFD, PFD, MFD and MDFD, which differ only in their branches. The defaults are the plain CRNN."""
+
+    widths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field((32, 64, 128, 256, 256, 256, 256), min_length=1)
+    """Each block's base width. Every block halves the frequency bins."""
+    channels: _Share = "1"
+    """Output channels as a share of the base width: the paper's "n/8 channels"."""
+    branches: str = Field("", max_length=500)
+    """The dynamic branches in the paper's notation, such as `(1)x5+(2,3)+(2,2,3)+(2,3,3)`."""
+    branch_width: _Share = "1/8"
+    """One branch's channels as a share of the base width. What the branches leave is static."""
+    dilate_time: bool = False
+    pre_convolution: int = Field(0, ge=0, le=256)
+    """Channels of a convolution before the first block, which is dynamic only then."""
+    time_poolings: int = Field(2, ge=0, le=3)
+    """How many of the first blocks halve the frames too."""
+    gru_units: int = Field(256, ge=1, le=2048)
+    gru_layers: int = Field(2, ge=1, le=8)
+    block_dropout: float = Field(0.5, ge=0, lt=1)
+    head_dropout: float = Field(0.5, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.time_poolings > len(self.widths):
+            raise ValueError("time_poolings exceeds the number of blocks")
+        if any(block.static < 0 for block in self.blocks):
+            raise ValueError(f"branches {self.branches} of {self.branch_width} each exceed {self.channels} channels")
+        if max(block.outputs for block in self.blocks) > 2048:
+            raise ValueError("a block has more than 2,048 channels")
+        return self
+
+    @property
+    def blocks(self) -> list[BlockShape]:
+        branches = parse_branches(self.branches)
+        blocks, inputs = [], self.pre_convolution or 1
+        for index, width in enumerate(self.widths):
+            own = branches if index or self.pre_convolution else ()
+            if index == len(self.widths) - 1:  # two bins are left, so there is nothing to dilate over
+                own = ((1,) * KERNELS,) * len(own)
+            outputs, branch_width = _share(self.channels, width), _share(self.branch_width, width) if own else 0
+            blocks.append(BlockShape(inputs, outputs, branch_width, own, (2 if index < self.time_poolings else 1, 2)))
+            inputs = outputs
+        return blocks
+
+
+class Architecture(Settings):
+    """Everything about a model that is fixed before it is trained."""
+
+    front_end: FrontEndSettings = Field(default_factory=FrontEndSettings)
+    network: NetworkSettings = Field(default_factory=NetworkSettings)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        blocks = len(self.network.widths)
+        if self.front_end.bands != 2**blocks:
+            raise ValueError(f"{blocks} blocks need {2**blocks} mel bands, not {self.front_end.bands}")
+        return self
+
+    @property
+    def sample_rate(self) -> int:
+        return self.front_end.sample_rate
+
+    @property
+    def window_samples(self) -> int:
+        return self.front_end.window_samples
+
+    @property
+    def frame_samples(self) -> int:
+        """The length of an output frame."""
+        return self.front_end.hop << self.network.time_poolings
+
+    @property
+    def frames(self) -> int:
+        """Output frames in a window."""
+        return self.front_end.frames >> self.network.time_poolings
+
+
+def parse_branches(notation: str) -> tuple[Branch, ...]:
+    """Branches from the paper's notation, which lists only the kernels that are dilated.
+
+    >>> parse_branches("(1)x2+(2,3)")
+    ((1, 1, 1, 1), (1, 1, 1, 1), (1, 1, 2, 3))
+    """
+    branches: list[Branch] = []
+    for term in "".join(notation.split()).split("+") if notation.strip() else []:
+        match = re.fullmatch(r"\((\d\d?(?:,\d\d?){0,3})\)(?:[x×*]([1-9]\d?))?", term)
+        if not match:
+            raise EarmarkError(f"{term!r} is not a branch such as (1), (2,3) or (2,3,3)x2, with at most 4 dilations")
+        dilations = sorted(map(int, match[1].split(",")))
+        if dilations[0] < 1 or dilations[-1] > MAX_DILATION:
+            raise EarmarkError(f"the dilations of {term} must be 1 to {MAX_DILATION}")
+        branches += [(1,) * (KERNELS - len(dilations)) + tuple(dilations)] * int(match[2] or 1)
+    return tuple(branches)
+
+
+def _share(share: str, width: int) -> int:
+    channels = Fraction(share) * width
+    if channels.denominator != 1:
+        raise ValueError(f"{share} of {width} channels is not a whole number")
+    return int(channels)

@@ -1,0 +1,83 @@
+"""One recording as a picture: its spectrogram, and a lane per class with the scores and the boxes."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError
+from earmark.core.events import Events
+from earmark.core.scores import Scores
+
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b58900", "#6c5ce7", "#0e9aa7", "#8c564b")
+_COLUMNS = 1600
+_RANGE_DB = 70
+_MOST_LANES = 12
+
+
+def draw_recording(
+    samples: Floats, sample_rate: int, events: Events, *, scores: Scores | None = None, title: str | None = None
+) -> Figure:
+    """Draw mono audio with its events and scores. A box is as high as its confidence.
+
+    Classes get a lane if they have an event or a score above one half. Of candidates, the detected ones are drawn.
+
+    >>> events = Events.from_rows([("yard.wav", 0.2, 0.6, "dog", 0.9)])
+    >>> figure = draw_recording(np.zeros(16000), 16000, events)
+    >>> figure.savefig("yard.png")  # doctest: +SKIP
+    """
+    if len(events.recordings) > 1 or (scores is not None and len(scores) > 1):
+        raise EarmarkError("a picture shows one recording: choose it with `take`")
+    events = events.decided()
+    curves = {} if scores is None else dict(zip(scores.classes, scores.values.T, strict=True))
+    loud = [label for label, curve in curves.items() if curve.max() > 0.5]
+    lanes = list(dict.fromkeys([event.event_label for event in events] + loud))[:_MOST_LANES]
+
+    heights = [2.6] + [0.62] * len(lanes)
+    figure = Figure(figsize=(10, sum(heights) + 0.8), dpi=150, layout="constrained")
+    top, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
+    _draw_spectrogram(top, samples, sample_rate)
+    if title:
+        top.set_title(title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
+    for index, (axes, label) in enumerate(zip(below, lanes, strict=True)):
+        colour = _COLOURS[index % len(_COLOURS)]
+        if scores is not None and label in curves:
+            axes.stairs(curves[label], scores.edges, baseline=None, color=colour, linewidth=1.1)
+        _draw_lane(axes, label, events.with_classes([label]), colour, len(samples) / sample_rate)
+    figure.axes[-1].set_xlabel("Time (s)")
+    return figure
+
+
+def _draw_spectrogram(axes: Axes, samples: Floats, sample_rate: int) -> None:
+    size = 512 if sample_rate <= 24000 else 1024
+    centres = np.linspace(0, len(samples), _COLUMNS).astype(np.int64)
+    frames = np.pad(samples, size // 2)[centres[:, None] + np.arange(size)]
+    power = np.abs(np.fft.rfft(frames * np.hanning(size), 2 * size)) ** 2
+    # Rows follow the square root of frequency, which gives low sounds room and still shows the top of the band.
+    rows = np.round(np.linspace(0, 1, 512) ** 2 * size).astype(np.int64)
+    decibels = 10 * np.log10(power[:, rows].T + 1e-12)
+    loudest = max(float(np.percentile(decibels, 99.9)), _RANGE_DB - 120)
+    extent = (0, len(samples) / sample_rate, 0, 1)
+    axes.imshow(
+        decibels, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=loudest - _RANGE_DB, vmax=loudest
+    )
+    nyquist = sample_rate / 2000
+    ticks = [khz for khz in 2.0 ** np.arange(-3, 9) if nyquist / 40 < khz <= nyquist]
+    axes.set_yticks(np.sqrt(np.array(ticks) / nyquist), [f"{khz:g}" for khz in ticks])
+    axes.set_ylabel("Frequency (kHz)")
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=2, labelsize=8, color="#888888")
+
+
+def _draw_lane(axes: Axes, label: str, events: Events, colour: str, duration: float) -> None:
+    for _, onset, offset, _, confidence in events:
+        height = 1.0 if confidence is None else confidence
+        axes.add_patch(Rectangle((onset, 0), offset - onset, height, facecolor=(colour, 0.2), edgecolor=colour))
+        if confidence is not None and offset - onset > duration / 30:
+            axes.text((onset + offset) / 2, 0.08, f"{confidence:.2f}", ha="center", va="bottom", fontsize=8)
+    axes.set(xlim=(0, duration), ylim=(0, 1.08), yticks=(0, 1))
+    axes.set_ylabel(label, rotation=0, ha="right", va="center", color=colour, fontweight="bold", parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color("#bbbbbb")
+    axes.tick_params(length=2, labelsize=8, color="#888888")
