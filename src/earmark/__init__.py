@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from earmark.api.convert import convert as convert
+    from earmark.api.import_checkpoint import import_checkpoint as import_checkpoint
     from earmark.core.errors import EarmarkError as EarmarkError
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
@@ -23,6 +24,7 @@ _HOMES = {
     "Events": "core.events",
     "Scores": "core.scores",
     "convert": "api.convert",
+    "import_checkpoint": "api.import_checkpoint",
     "read_events": "formats.events",
     "read_scores": "formats.scores",
     "write_events": "formats.writing",

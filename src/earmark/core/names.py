@@ -1,6 +1,7 @@
 """When two names mean the same recording."""
 
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -21,16 +22,17 @@ def recording_id(name: str) -> str:
     >>> recording_id("Y0_350.000_360.000.wav"), recording_id("Y0_350.000_360.000")
     ('Y0_350.000_360.000', 'Y0_350.000_360.000')
     """
-    name = name.replace("\\", "/").removeprefix("./")
+    name = unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")  # macOS splits accents off
     stem, dot, suffix = name.rpartition(".")
     return stem if stem and dot + suffix.lower() in AUDIO_SUFFIXES else name
 
 
-def match_recordings(wanted: Sequence[str], available: Sequence[str]) -> Ints:
+def match_recordings(wanted: Sequence[str], available: Sequence[str], *, by_stem: bool = False) -> Ints:
     """For each wanted name, its position among the available ones, or -1.
 
     Names match as written, then without an audio extension, then where one path ends with the other:
     `x.wav` is `site/x.wav`, but `a/x.wav` is not `b/x.wav`. Several matches are an error.
+    Label files may be sorted into other folders than their audio: `by_stem` then pairs the last parts alone.
     """
     position = {name: index for index, name in enumerate(available)}
     found = np.array([position.get(name, -1) for name in wanted], dtype=np.int64)
@@ -50,7 +52,24 @@ def match_recordings(wanted: Sequence[str], available: Sequence[str]) -> Ints:
                 if claimed.setdefault(matches[0], name) != name:
                     raise _ambiguous(available[matches[0]], [claimed[matches[0]], name])
                 found[index] = matches[0]
+    if by_stem and (found < 0).any():
+        _match_stems(wanted, available, found)
     return found
+
+
+def _match_stems(wanted: Sequence[str], available: Sequence[str], found: Ints) -> None:
+    ours, theirs = ([recording_id(name).rpartition("/")[2] for name in names] for names in (wanted, available))
+    uses, with_stem, taken = Counter(ours), _same_id(dict(enumerate(theirs))), set(found.tolist())
+    for index in np.flatnonzero(found < 0):
+        matches = with_stem(ours[index])
+        if set(matches) <= taken:
+            continue
+        if len(matches) > 1:
+            raise _ambiguous(wanted[index], [available[match] for match in matches])
+        if uses[ours[index]] > 1:
+            rivals = [name for name, stem in zip(wanted, ours, strict=True) if stem == ours[index]]
+            raise _ambiguous(available[matches[0]], rivals)
+        found[index] = matches[0]
 
 
 def _same_id(ids: dict[int, str]) -> Callable[[str], list[int]]:

@@ -1,0 +1,68 @@
+"""A model in memory, and its way to and from disk. Nothing is unpickled."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import safetensors.torch
+import torch
+
+from earmark.boxing.params import Params
+from earmark.core.errors import EarmarkError
+from earmark.core.files import PathLike, atomic
+from earmark.formats.model import WEIGHTS_FILE, ModelInfo, is_model, read_model_info, write_model_info
+from earmark.nn.network import Network
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network with its class names, its post-processing and the story of where it came from."""
+
+    network: Network
+    classes: tuple[str, ...]
+    params: Params
+    provenance: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: PathLike) -> Self:
+        info, path = read_model_info(folder), Path(folder, WEIGHTS_FILE)
+        if not path.is_file():
+            raise EarmarkError(f"{path} is missing")
+        stored = path.read_bytes()
+        if hashlib.sha256(stored).hexdigest() != info.weights_sha256:
+            raise EarmarkError(f"{path} is cut short or altered: it is not the file that was saved with this model")
+        with torch.random.fork_rng(devices=[]):  # loading a model should not disturb the caller's random numbers
+            network = Network(info.architecture, len(info.classes))
+        try:
+            network.load_state_dict(safetensors.torch.load(stored))
+            params = Params.from_dict(info.postprocessing).with_classes(info.classes)
+        except (RuntimeError, safetensors.SafetensorError) as error:
+            raise EarmarkError(f"{path} does not fit the architecture and classes that its JSON states") from error
+        except EarmarkError as error:
+            raise EarmarkError(f"{folder}: {error}") from error
+        return cls(network.eval(), info.classes, params, info.provenance)
+
+    def write(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        check_destination(folder, overwrite=overwrite)
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
+        stored = safetensors.torch.save(tensors)
+        info = ModelInfo(
+            classes=self.classes,
+            architecture=self.network.architecture,
+            postprocessing=self.params.to_dict(),
+            provenance=self.provenance,
+            weights_sha256=hashlib.sha256(stored).hexdigest(),
+        )
+        # The JSON comes last, since it is what makes a folder a model. Other files in the folder stay.
+        with atomic(Path(folder, WEIGHTS_FILE)) as draft:
+            draft.write_bytes(stored)
+        write_model_info(folder, info)
+
+
+def check_destination(folder: PathLike, *, overwrite: bool) -> None:
+    """Stop, before any long work, if a model cannot be saved here without loss."""
+    if Path(folder).is_file():
+        raise EarmarkError(f"{folder} is a file, and a model is saved as a folder: choose another name")
+    if is_model(folder) and not overwrite:
+        raise EarmarkError(f"{folder} already holds a model: choose another name, or pass --overwrite")

@@ -1,0 +1,89 @@
+"""The MDFD paper's family of networks: convolutional blocks, a bidirectional GRU and two heads."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from earmark.formats.architecture import BlockShape, NetworkSettings
+from earmark.nn.cpu.gating import GateAndPool, channel_moments
+from earmark.nn.cpu.recurrence import run_gru
+from earmark.nn.cpu.tensors import has_kernels_for
+from earmark.nn.dynamic import DynamicConv
+
+
+class Prediction(NamedTuple):
+    frames: Tensor
+    """Clip × frame × class."""
+    clips: Tensor
+    """Clip × class."""
+
+
+class Block(nn.Module):
+    """Convolution, batch norm, context gate, dropout and average pooling."""
+
+    def __init__(self, shape: BlockShape, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.conv = DynamicConv(shape, dilate_time=settings.dilate_time)
+        self.norm = nn.BatchNorm2d(shape.outputs, eps=1e-3, momentum=0.99)
+        self.gate = nn.Linear(shape.outputs, shape.outputs)
+        self.dropout, self.pooling = settings.block_dropout, shape.pooling
+
+    def forward(self, x: Tensor) -> Tensor:
+        y, dropout = self.conv(x), self.dropout if self.training else 0.0
+        if has_kernels_for(y):
+            mean, variance = self._moments(y)
+            parameters = self.norm.weight, self.norm.bias, self.gate.weight, self.gate.bias
+            spread = (variance + self.norm.eps).sqrt()
+            out: Tensor = GateAndPool.apply(y, *parameters, mean, spread, self.training, dropout, self.pooling[0])
+            return out
+        z = self.norm(y)
+        gated = z * self.gate(z.movedim(1, -1)).sigmoid().movedim(-1, 1)
+        return nn.functional.avg_pool2d(nn.functional.dropout(gated, dropout, self.training), self.pooling)
+
+    def _moments(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """What `self.norm` would normalise by, with its running statistics kept as it would keep them."""
+        norm = self.norm
+        assert norm.running_mean is not None and norm.running_var is not None and norm.num_batches_tracked is not None
+        if not self.training:
+            return norm.running_mean, norm.running_var
+        mean, variance = channel_moments(y)
+        count = y.numel() // len(mean)
+        norm.num_batches_tracked += 1
+        momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
+        norm.running_mean.lerp_(mean, momentum)
+        norm.running_var.lerp_(variance * count / (count - 1), momentum)
+        return mean, variance
+
+
+class CRNN(nn.Module):
+    """Scores for clip × time × band features."""
+
+    def __init__(self, settings: NetworkSettings, classes: int) -> None:
+        super().__init__()
+        self.pre_convolution = nn.Sequential()
+        if settings.pre_convolution:
+            self.pre_convolution.append(DynamicConv(BlockShape(1, settings.pre_convolution, 0, (), (1, 1))))
+        self.blocks = nn.Sequential(*(Block(shape, settings) for shape in settings.blocks))
+        units = settings.gru_units
+        self.gru = nn.GRU(settings.blocks[-1].outputs, units, settings.gru_layers, batch_first=True, bidirectional=True)
+        self.dropout = nn.Dropout(settings.head_dropout)
+        self.frame_head = nn.Linear(2 * units, classes)
+        self.attention_head = nn.Linear(2 * units, classes)
+
+    def forward(self, features: Tensor) -> Prediction:
+        return self.classify(self.convolve(features))
+
+    def convolve(self, features: Tensor) -> Tensor:
+        """The GRU's input: clip × frame × channel."""
+        x: Tensor = self.blocks(self.pre_convolution(features[:, None]))
+        return x.squeeze(3).mT
+
+    def classify(self, x: Tensor) -> Prediction:
+        # In bfloat16, scores near 1 would tie, and the GRU would gather rounding error step by step.
+        with torch.autocast(x.device.type, enabled=False):
+            x = x.to(self.frame_head.weight.dtype)
+            x = self.dropout(run_gru(self.gru, x) if has_kernels_for(x) else self.gru(x)[0])
+            frames = self.frame_head(x).sigmoid()
+            weights = self.attention_head(x).softmax(2).clamp(1e-7, 1)
+            return Prediction(frames, (frames * weights).sum(1) / weights.sum(1))

@@ -1,0 +1,37 @@
+"""Where a network runs, and in which precision."""
+
+from typing import Literal
+
+import torch
+
+from earmark.core.errors import EarmarkError
+from earmark.nn.cpu.products import HAS_BFLOAT16
+
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """The named device. `auto` is the accelerator, where there is one."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if name == "auto":
+        return accelerator or torch.device("cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise EarmarkError(f"{name!r} is not a device: use auto, cpu, mps, cuda, cuda:1 and so on") from error
+    if device.type != "cpu" and not (
+        accelerator and device.type == accelerator.type and (device.index or 0) < torch.accelerator.device_count()
+    ):
+        raise EarmarkError(f"this machine has no device {name!r} that torch can use")
+    return device
+
+
+def uses_bfloat16(precision: Precision, device: torch.device) -> bool:
+    """`auto` takes bfloat16 where the processor multiplies in it."""
+    if precision not in ("auto", "float32", "bfloat16"):
+        raise EarmarkError(f"precision must be auto, float32 or bfloat16, not {precision!r}")
+    if precision != "auto":
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and HAS_BFLOAT16

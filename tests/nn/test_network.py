@@ -1,0 +1,164 @@
+import random
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+from earmark.core.errors import EarmarkError
+from earmark.formats.architecture import NetworkSettings, parse_branches
+from earmark.models.published import load_published
+from earmark.models.scorer import Scorer
+from earmark.nn.crnn import CRNN
+from earmark.nn.dynamic import DynamicConv
+from earmark.nn.network import Network
+from earmark.nn.presets import PRESETS
+from tests.nn.published import PublishedNetwork
+
+WIDE = {"channels": "11/8", "pre_convolution": 16}
+DILATED = "(2,3)+(2,2,3)+(2,3,3)"
+PAPER_MILLIONS = [
+    # Table I
+    ({}, 4.428),
+    *(
+        ({"branches": "(1)", "branch_width": share}, millions)
+        for share, millions in zip(
+            ["1/32", "1/16", "1/8", "2/8", "3/8", "4/8", "5/8", "6/8", "7/8", "1"],
+            [4.794, 4.996, 5.401, 6.209, 7.018, 7.827, 8.635, 9.444, 10.253, 11.061],
+            strict=True,
+        )
+    ),
+    # Table II
+    ({"branches": "(1)x4", "branch_width": "1/32"}, 5.896),
+    ({"branches": "(1)x2", "branch_width": "1/16"}, 5.566),
+    *(
+        ({"branches": f"(1)x{count}"}, millions)
+        for count, millions in enumerate([6.374, 7.348, 8.322, 9.296, 10.270, 11.243, 12.217], 2)
+    ),
+    # Table IV
+    ({"branches": "(2,3)", "branch_width": "1"}, 11.061),
+    ({"branches": f"(1)×2+{DILATED}"}, 9.296),
+    ({**WIDE, "branches": "(1)", "branch_width": "11/8"}, 19.317),
+    ({**WIDE, "branches": "(1)x8"}, 18.157),
+    ({**WIDE, "branches": f"(1)x3+(2)+(3)+{DILATED}"}, 18.157),
+    ({**WIDE, "branches": f"(1)x5+{DILATED}"}, 18.157),
+    ({**WIDE, "branches": f"(1)x6+{DILATED}"}, 19.582),
+    ({**WIDE, "channels": "13/8", "branches": f"(1)x5+(2,2)+(3,3)+{DILATED}"}, 26.191),
+    ({**WIDE, "channels": "14/8", "branches": f"(1)x5+(2,2)+(3,3)+(2,2,3,3)+{DILATED}"}, 30.894),
+]
+
+
+def parameter_count(settings):
+    with torch.device("meta"):
+        return sum(parameter.numel() for parameter in CRNN(settings, 10).parameters())
+
+
+@pytest.mark.parametrize(("settings", "millions"), PAPER_MILLIONS)
+def test_parameter_counts_are_the_papers(settings, millions):
+    assert round(parameter_count(NetworkSettings(**settings)) / 1e6, 3) == millions
+
+
+def test_presets_have_the_published_sizes():
+    sizes = {"crnn": 4_427_956, "pfd": 5_400_540, "mfd": 9_295_740, "fdy": 11_061_468, "dfd": 11_061_468}
+    sizes["mdfd"] = 18_157_168
+    assert {name: parameter_count(PRESETS[name].network) for name in sizes} == sizes
+
+
+@pytest.mark.parametrize("notation", ["(1)+", "1,2", "(0)", "(17)", "(1,2,3,4,5)", "(2)x0"])
+def test_wrong_branch_notation_is_refused(notation):
+    with pytest.raises(EarmarkError, match=r"branch|dilations"):
+        parse_branches(notation)
+
+
+def random_pair(seed):
+    """Our network and the published formulation, with one random layout and the same weights."""
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    branches = [tuple(rng.choices([1, 2, 3, 5], k=rng.randint(1, 4))) for _ in range(rng.randint(0, 4))]
+    settings = NetworkSettings(
+        widths=[8 * rng.randint(1, 5) for _ in range(rng.randint(2, 4))],
+        channels=f"{max(len(branches), 1) + rng.choice([0, 0, 1, 5])}/8",
+        branches="+".join(f"({','.join(map(str, branch))})" for branch in branches),
+        dilate_time=rng.random() < 0.5,
+        pre_convolution=rng.choice([0, 3, 16]),
+        time_poolings=rng.randint(0, 2),
+        gru_units=rng.choice([5, 16]),
+        gru_layers=rng.randint(1, 2),
+        block_dropout=0,
+        head_dropout=0,
+    )
+    published = PublishedNetwork(settings, 3)
+    for name, tensor in published.state_dict().items():
+        if name.endswith("conv1d2.weight"):
+            tensor *= 100  # or the temperature would leave the attention uniform
+        elif name.endswith(("running_mean", "running_var")) or ("norm" in name and tensor.ndim):
+            tensor += 0.3 * torch.rand_like(tensor)
+    ours = CRNN(settings, 3)
+    load_published(ours, published.state_dict())
+    return ours, published, torch.randn(3, rng.randint(9, 70), 2 ** len(settings.widths))
+
+
+# Compiled kernels take float32 on the CPU. In float64 the same layers run as they do on a GPU.
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("seed", range(12))
+def test_scores_gradients_and_statistics_match_the_plain_formula(seed, training, dtype):
+    ours, published, features = random_pair(seed)
+    ours.to(dtype).train(training)
+    published.double().train(training)
+    outputs, expected = ours(features.to(dtype)), published(features.double())
+    directions = [torch.randn_like(scores) for scores in expected]
+    for scores in (outputs, expected):
+        sum((own * direction).sum() for own, direction in zip(scores, directions, strict=True)).backward()
+    torch.testing.assert_close(tuple(outputs), expected, atol=1e-5, rtol=0, check_dtype=False)
+
+    wanted = deepcopy(ours)
+    gradients = {name: parameter.grad for name, parameter in published.named_parameters()}
+    load_published(wanted, published.state_dict() | gradients)
+    found = ours.state_dict() | {name: parameter.grad for name, parameter in ours.named_parameters()}
+    largest = max(gradient.abs().max() for gradient in gradients.values())
+    torch.testing.assert_close(found, dict(wanted.state_dict()), atol=2e-5 * float(largest), rtol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bfloat16_rounds_the_operands_and_nothing_else(seed):
+    ours, _, _ = random_pair(seed)
+    conv = DynamicConv(ours.blocks[-1].conv.shape._replace(inputs=10, branches=()))
+    x = torch.randn(2, 10, 21, 4)
+    conv.bfloat16 = True
+    rounded = (tensor.bfloat16().float() for tensor in (x, conv.weight.permute(0, 2, 3, 1)))
+    torch.testing.assert_close(conv(x), torch.nn.functional.conv2d(*rounded, conv.bias, padding=1))
+
+
+def test_dropout_drops_its_share_and_the_gradient_follows_the_same_mask():
+    settings = NetworkSettings(widths=[8], time_poolings=0, block_dropout=0.3)
+    torch.manual_seed(0)
+    block, x = CRNN(settings, 1).blocks[0], torch.randn(8, 1, 2000, 2)
+    torch.nn.init.zeros_(block.norm.weight)
+    torch.nn.init.ones_(block.norm.bias)
+    torch.nn.init.zeros_(block.gate.weight)
+    torch.nn.init.zeros_(block.gate.bias)
+    out = block(x)  # each output averages two halves, each kept or dropped
+    kept = (out * 4 * 0.7).round()
+    assert [(kept == n).float().mean().item() for n in range(3)] == pytest.approx([0.09, 0.42, 0.49], abs=0.005)
+    assert not torch.equal(out[0], out[1])
+    assert not torch.equal(out, block(x))
+    direction = torch.randn_like(out)
+    (out * direction).sum().backward()
+    torch.testing.assert_close(block.norm.bias.grad, (out * direction).sum((0, 2, 3)), atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_window_scores_the_same_in_any_company(precision):
+    torch.manual_seed(0)
+    scorer = Scorer(Network(PRESETS["small"], 3), device="cpu", precision=precision)
+    windows = np.random.default_rng(0).standard_normal((5, 160_000), np.float32) * np.float32(
+        [[1], [9], [0], [0.01], [1]]
+    )
+    together = list(scorer.score(windows))
+    for window, (frames, clips) in zip(windows, together, strict=True):
+        [(frames_alone, clips_alone)] = scorer.score([window])
+        assert np.array_equal(frames, frames_alone)
+        assert np.array_equal(clips, clips_alone)
+    assert not together[2][0].any()
+    assert together[3][0].all()
