@@ -78,7 +78,7 @@ def _convolution(conv: DynamicConv, source: _Tensors, prefix: str) -> dict[str, 
         weight = torch.cat(
             [source.take(f"{prefix}.conv_dil{d}.weight", (rows, inputs, 3, 3)) for (_, d), rows in groups]
         )
-    state = {"weight": weight.permute(0, 3, 1, 2)}
+    state = {"weight": weight.permute(0, 3, 2, 1)}
     if not conv.attention:
         return state | {"bias": source.take(f"{prefix}.bias", (conv.shape.outputs,))}
     for name, own in conv.attention.state_dict().items():

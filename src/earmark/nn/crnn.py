@@ -1,6 +1,6 @@
 """The MDFD paper's family of networks: convolutional blocks, a bidirectional GRU and two heads."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -43,8 +43,7 @@ class Block(nn.Module):
 
     def _moments(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """What `self.norm` would normalise by, with its running statistics kept as it would keep them."""
-        norm = self.norm
-        assert norm.running_mean is not None and norm.running_var is not None and norm.num_batches_tracked is not None
+        norm: Any = self.norm  # torch types its statistics as optional
         if not self.training:
             return norm.running_mean, norm.running_var
         mean, variance = channel_moments(y)

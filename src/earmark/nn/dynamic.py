@@ -31,7 +31,7 @@ class KernelAttention(nn.Module):
 class DynamicConv(nn.Module):
     """A 3×3 convolution of clip × channel × time × bin tensors: static channels, then each dynamic branch's.
 
-    `weight` is row × frequency tap × input channel × time tap. Its rows are the static channels, then the basis
+    `weight` is row × frequency tap × time tap × input channel. Its rows are the static channels, then the basis
     kernels in the order of `kernels`. Without branches this is a plain convolution, and only then has a bias.
     """
 
@@ -54,7 +54,7 @@ class DynamicConv(nn.Module):
         self.plan = Plan.of(rows)
 
         limit = (9 * shape.inputs) ** -0.5  # as `nn.Conv2d` starts
-        self.weight = nn.Parameter(torch.empty(len(rows), 3, shape.inputs, 3).uniform_(-limit, limit))
+        self.weight = nn.Parameter(torch.empty(len(rows), 3, 3, shape.inputs).uniform_(-limit, limit))
         self.bias = None if shape.branches else nn.Parameter(torch.empty(shape.outputs).uniform_(-limit, limit))
         self.attention = KernelAttention(shape.inputs, len(shape.branches)) if shape.branches else None
 
@@ -71,7 +71,7 @@ class DynamicConv(nn.Module):
 
     def _mix_outputs(self, x: Tensor) -> Tensor:
         """One convolution per dilation, which suits a GPU: kernels mixed per bin would take more memory than time."""
-        weights = self.weight.permute(0, 2, 3, 1).split(list(self.rows_per_dilation.values()))
+        weights = self.weight.permute(0, 3, 2, 1).split(list(self.rows_per_dilation.values()))
         outputs = [
             nn.functional.conv2d(x, weight, self.bias, padding=dilation, dilation=dilation)
             for weight, dilation in zip(weights, self.rows_per_dilation, strict=True)

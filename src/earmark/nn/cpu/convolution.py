@@ -12,11 +12,12 @@ from torch import Tensor
 
 from earmark.core.arrays import Floats, Ints
 from earmark.formats.architecture import KERNELS, MAX_DILATION
-from earmark.nn.cpu.products import add_product, pack_bfloat16, padded, row_products, vectorised
+from earmark.nn.cpu.products import LANES, add_product, pack_bfloat16, padded, transpose, vectorised
 from earmark.nn.cpu.tensors import as_tensor, by_bin, each_clip, zeros
 from earmark.nn.cpu.threads import on_each_core
 
-_CHUNK = 24
+# Mixed rows and bins that are handled together, so that their basis kernels stay in cache.
+_CHUNK, _BINS = 24, 4
 _MARGIN = MAX_DILATION
 
 
@@ -85,7 +86,7 @@ class Convolve(torch.autograd.Function):
         for own_rows, own_bias in on_each_core(of_clip, range(len(inputs))):
             d_rows += own_rows
             d_bias += own_bias
-        d_weight = torch.from_numpy(d_rows).unflatten(2, (-1, 3))
+        d_weight = torch.from_numpy(d_rows).unflatten(2, (3, -1))
         d_x = as_tensor(d_inputs) if d_inputs.size else None
         return d_x, d_weight, torch.from_numpy(d_bias), torch.from_numpy(d_gains), None, None
 
@@ -99,28 +100,32 @@ def _forward(x: Floats, weight: Floats, bias: Floats, gains: Floats, plan: Plan,
     if words is not None:
         channels //= 2
         input_words = pack_bfloat16(inputs.reshape(bins + 1, -1)).ravel()
-    a_steps = np.arange(3 * channels)
+    # Steps run over a channel's three taps before the next channel's, as those share their cache lines.
+    steps = np.arange(3 * channels)
+    a_rows, a_steps = np.arange(_CHUNK) * len(steps), steps % 3 * channels + steps // 3
     mixed = np.empty((_CHUNK, weight.shape[2]), np.float32)
-    a_rows = np.arange(_CHUNK) * len(a_steps)
-    sums = np.empty((len(bias), stride), np.float32)
-    out_rows = plan.channels * stride
-    taps = _taps(plan, channels, stride)
-    for bin_ in range(bins):
-        for channel in range(len(bias)):
-            sums[channel] = bias[channel]
+    sums = np.empty((_BINS, len(bias), stride), np.float32)
+    out_rows, taps = plan.channels * stride, _taps(plan, channels, stride)
+    for first in range(0, bins, _BINS):
+        group = range(first, min(first + _BINS, bins))
+        for bin_ in group:
+            for channel in range(len(bias)):
+                sums[bin_ - first, channel] = bias[channel]
         for side in range(3):
             for chunk, (start, stop, _, reach) in enumerate(plan.chunks):
-                source = bin_ + (side - 1) * reach
-                if not 0 <= source < bins:
-                    continue
-                _mix(weight, side, gains[bin_], plan, start, stop, mixed)
-                rows, at = out_rows[start:stop], source * channels * stride
-                if words is None:
-                    add_product(sums, rows, mixed, a_rows, a_steps, inputs[at:], taps[chunk], frames)
-                else:
-                    mixed_words = pack_bfloat16(mixed[: stop - start])
-                    add_product(sums, rows, mixed_words, a_rows, a_steps, input_words[at:], taps[chunk], frames)
-        _copy_rows(sums, 0, out[bin_], 0, frames)
+                for bin_ in group:
+                    source = bin_ + (side - 1) * reach
+                    if not 0 <= source < bins:
+                        continue
+                    _mix(weight, side, gains[bin_], plan, start, stop, mixed)
+                    into, rows, at = sums[bin_ - first], out_rows[start:stop], source * channels * stride
+                    if words is None:
+                        add_product(into, rows, mixed, a_rows, a_steps, inputs[at:], taps[chunk], frames)
+                    else:
+                        mixed_words = pack_bfloat16(mixed[: stop - start].reshape(-1, 2 * channels))
+                        add_product(into, rows, mixed_words, a_rows, a_steps, input_words[at:], taps[chunk], frames)
+        for bin_ in group:
+            _copy_rows(sums[bin_ - first], 0, out[bin_], 0, frames)
 
 
 @vectorised
@@ -130,15 +135,17 @@ def _backward(
     """Fills `d_x` unless it is empty, and `d_gains`. Returns the gradients of the weight and the bias."""
     bins, channels, frames = x.shape
     stride, width = _MARGIN + padded(frames), weight.shape[2]
-    inputs, d_outputs = _with_margins(x), _with_margins(d_out)
+    d_outputs, by_time = _with_margins(d_out), np.zeros((bins, 2 * _MARGIN + frames + LANES, channels), np.float32)
+    for bin_ in range(bins):
+        transpose(x[bin_], by_time[bin_, _MARGIN:])
     d_inputs = np.zeros((len(d_x), channels, stride), np.float32)
     d_weight = np.zeros(weight.shape, np.float32)
-    mixed, d_mixed = np.empty((_CHUNK, width), np.float32), np.empty((_CHUNK, width), np.float32)
-    taps = _taps(plan, channels, stride)
+    mixed, d_mixed = np.empty((_CHUNK, width), np.float32), np.empty((_CHUNK, width + LANES), np.float32)
     # The input's gradient is the convolution transposed: its rows are input channels, its steps mixed rows.
-    input_rows, a_rows, steps = np.arange(channels) * stride, np.arange(channels) * 3, np.arange(3 * _CHUNK)
-    a_steps = steps // 3 * width + steps % 3
-    for chunk, (start, stop, time_reach, reach) in enumerate(plan.chunks):
+    a_rows, steps = np.arange(channels), np.arange(3 * _CHUNK)
+    input_rows, a_steps = a_rows * stride, steps // 3 * width + steps % 3 * channels
+    for chunk in range(len(plan.chunks)):
+        start, stop, time_reach, reach = plan.chunks[chunk]
         rows, count = plan.channels[start:stop] * stride + _MARGIN, 3 * (stop - start)
         b_steps = rows[steps[:count] // 3] - (steps[:count] % 3 - 1) * time_reach
         for bin_ in range(bins):
@@ -147,7 +154,7 @@ def _backward(
                 source = bin_ + (side - 1) * reach
                 if not 0 <= source < bins:
                     continue
-                row_products(d_mixed, d_bin, rows, inputs[source * channels * stride :], taps[chunk], padded(frames))
+                _correlate(d_bin, rows, by_time[source], frames, time_reach, d_mixed)
                 _unmix(weight, side, gains[bin_], plan, start, stop, d_mixed, d_weight, d_gains[bin_])
                 if len(d_x):
                     _mix(weight, side, gains[bin_], plan, start, stop, mixed)
@@ -162,6 +169,18 @@ def _backward(
                 total += d_out[bin_, channel, frame]
             d_bias[channel] += total
     return d_weight, d_bias
+
+
+@vectorised
+def _correlate(d_out: Floats, rows: Ints, by_time: Floats, frames: int, reach: int, d_mixed: Floats) -> None:
+    """The gradient of mixed rows, from that of their outputs and one bin's input as frame × channel."""
+    channels, times = by_time.shape[1], np.arange(frames)
+    targets = np.arange(len(rows)) * d_mixed.shape[1]
+    together = 3 if reach == 1 else 1  # undilated taps lie side by side
+    for tap in range(0, 3, together):
+        d_mixed[: len(rows), tap * channels :] = 0  # also clears what the previous tap's last tile spilt
+        steps = (times + (_MARGIN + (tap - 1) * reach)) * channels
+        add_product(d_mixed, targets + tap * channels, d_out, rows, times, by_time, steps, together * channels)
 
 
 @vectorised

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from earmark.core.arrays import Floats
-from earmark.nn.cpu.products import add_product, padded, row_products, sigmoid, vectorised
+from earmark.nn.cpu.products import add_product, padded, sigmoid, transpose, vectorised
 from earmark.nn.cpu.tensors import as_tensor, by_bin, each_clip, zeros
 from earmark.nn.cpu.threads import on_each_core
 
@@ -70,7 +70,7 @@ class GateAndPool(torch.autograd.Function):
             return _backward(values[clip], gate, seeds[clip], mean, d_out[clip], d_y[clip])
 
         for own_weight, own_sums in on_each_core(of_clip, range(clips)):
-            d_weight += own_weight
+            d_weight += own_weight[:, :channels]
             sums += own_sums
         d_norm_weight, d_norm_bias, d_bias = sums[0] / spread, sums[1], sums[2]
         if of_batch:
@@ -110,9 +110,10 @@ def _backward(y: Floats, gate: _Gate, seed: int, mean: Floats, d_out: Floats, d_
     z, opening = np.zeros((channels, stride), np.float32), np.empty((channels, stride), np.float32)
     d_z, d_logit = np.empty_like(z), np.empty_like(z)
     kept, d_kept = np.empty(stride, np.float32), np.zeros(stride, np.float32)
-    d_weight, of_bin = np.zeros((channels, channels), np.float32), np.empty((channels, channels), np.float32)
+    wide = padded(channels)
+    d_weight, z_by_time = np.zeros((channels, wide), np.float32), np.zeros((stride, wide), np.float32)
     sums, steps = np.zeros((3, channels), np.float32), np.arange(channels)
-    rows, weight_rows = steps * stride, steps * channels
+    rows, weight_rows, times = steps * stride, steps * channels, np.arange(frames)
     for bin_ in range(bins):
         _open(y[bin_], gate, z, opening)
         for channel in range(channels):
@@ -132,10 +133,9 @@ def _backward(y: Floats, gate: _Gate, seed: int, mean: Floats, d_out: Floats, d_
                 d_bias += through_gate
             sums[2, channel] += d_bias
         add_product(d_z, rows, gate.weight, steps, weight_rows, d_logit, rows, frames)
-        row_products(of_bin, d_logit.ravel(), rows, z.ravel(), rows, stride)
+        transpose(z, z_by_time)
+        add_product(d_weight, steps * wide, d_logit, rows, times, z_by_time, times * wide, channels)
         for channel in range(channels):
-            for other in range(channels):
-                d_weight[channel, other] += of_bin[channel, other]
             d_scale = d_shift = np.float32(0)
             scale, centre = gate.scale[channel], mean[channel]
             for t in range(frames):

@@ -1,4 +1,4 @@
-"""The two matrix products that the kernels are built on.
+"""The matrix product that the kernels are built on.
 
 Operands are flat arrays addressed through tables of positions. A convolution's taps are then just entries in a
 table: nothing is unfolded or packed, which is what BLAS would spend much of its time on at these sizes.
@@ -141,25 +141,15 @@ def add_product(
 
 
 @vectorised
-def row_products(out: Floats, a: Floats, a_rows: Ints, b: Floats, b_rows: Ints, columns: int) -> None:
-    """out[r, s] = Σₜ a[a_rows[r] + t] · b[b_rows[s] + t]: the gradient of `add_product`'s first operand."""
-    last_r, last_s = len(a_rows) - 1, len(b_rows) - 1
-    for r0 in range(0, len(a_rows), 4):
-        r1, r2, r3 = min(r0 + 1, last_r), min(r0 + 2, last_r), min(r0 + 3, last_r)
-        # Unsigned positions spare numba the test for negative ones, which would rule out SIMD.
-        a0, a1, a2, a3 = np.uint64(a_rows[r0]), np.uint64(a_rows[r1]), np.uint64(a_rows[r2]), np.uint64(a_rows[r3])
-        for s0 in range(0, len(b_rows), 3):
-            s1, s2 = min(s0 + 1, last_s), min(s0 + 2, last_s)
-            b0, b1, b2 = np.uint64(b_rows[s0]), np.uint64(b_rows[s1]), np.uint64(b_rows[s2])
-            p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = u0 = u1 = u2 = u3 = np.float32(0)
-            for t in range(np.uint64(columns)):
-                x0, x1, x2, x3, p, q, u = a[a0 + t], a[a1 + t], a[a2 + t], a[a3 + t], b[b0 + t], b[b1 + t], b[b2 + t]
-                p0, p1, p2, p3 = p0 + x0 * p, p1 + x1 * p, p2 + x2 * p, p3 + x3 * p
-                q0, q1, q2, q3 = q0 + x0 * q, q1 + x1 * q, q2 + x2 * q, q3 + x3 * q
-                u0, u1, u2, u3 = u0 + x0 * u, u1 + x1 * u, u2 + x2 * u, u3 + x3 * u
-            out[r0, s0], out[r1, s0], out[r2, s0], out[r3, s0] = p0, p1, p2, p3
-            out[r0, s1], out[r1, s1], out[r2, s1], out[r3, s1] = q0, q1, q2, q3
-            out[r0, s2], out[r1, s2], out[r2, s2], out[r3, s2] = u0, u1, u2, u3
+def transpose(source: Floats, target: Floats) -> None:
+    """Into the top left of `target`. Strips of rows keep both sides in cache."""
+    rows, columns = source.shape
+    for first in range(0, rows, 8):
+        strip = source[first : first + 8]
+        for column in range(columns):
+            into = target[column, first:]
+            for row in range(len(strip)):
+                into[row] = strip[row, column]
 
 
 @vectorised

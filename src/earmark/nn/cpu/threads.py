@@ -8,6 +8,7 @@ from functools import cache
 from threading import Barrier, local
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 Item = TypeVar("Item")
@@ -42,6 +43,9 @@ def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
         _this_thread.is_worker = True
         all_started.wait()
 
+    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise each clip's
+    # temporaries go back to the system and are faulted in again, which costs a small model a fifth of its time.
+    np.empty(31 << 20, np.uint8)
     pool = ThreadPoolExecutor(threads, "earmark")
     list(pool.map(become_worker, range(threads)))
     torch.set_num_threads(threads)  # the workers also changed what later threads start with
