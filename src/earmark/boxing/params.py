@@ -176,7 +176,8 @@ class Params:
             floor = setting.floor if isinstance(setting, Median) else None
             return setting.track(frames[label], scores.bounds).at(thresholds[label], floor)
 
-        return replace(Output.of_scores(scores), track=track)
+        kind: Any = "scores" if isinstance(params.settings[0], Median) else "candidates"
+        return Output(kind, scores.recordings, scores.classes, scores.ends, track, frames.memory_each)
 
     def _boxing(self, threshold: Threshold) -> tuple[Sequence[Setting], Floats | None]:
         """The settings that make boxes, and the thresholds that are left to apply to those."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Literal, Self
 
 import numpy as np
@@ -47,14 +46,14 @@ class Output:
     @classmethod
     def of_scores(cls, scores: Scores, *, threshold: Threshold = None) -> Self:
         """Frame scores as they are."""
-        frames, thresholds = cache(lambda: FrameTracks(scores)), class_thresholds(threshold, scores.classes)
+        frames, thresholds = FrameTracks(scores), class_thresholds(threshold, scores.classes)
         return cls(
             "scores",
             scores.recordings,
             scores.classes,
             scores.ends,
-            lambda label: frames()[label].at(thresholds[label]),
-            len(scores.values) * BYTES_PER_FRAME,
+            lambda label: frames[label].at(thresholds[label]),
+            frames.memory_each,
         )
 
     @classmethod

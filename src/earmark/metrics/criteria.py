@@ -1,0 +1,229 @@
+"""What counts as a hit and what as a false alarm. Times are whole microseconds, and every limit is included."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from earmark.core.arrays import Bools, Floats, Ints, bounds_of
+from earmark.core.errors import EarmarkError
+from earmark.metrics import matching
+from earmark.metrics.candidates import Candidates, candidates_of
+from earmark.metrics.sweep import ALARM, CHANGE, HIT, Changes, Sweep, filled, in_order
+from earmark.metrics.tracks import HOUR, LONGEST, ORIGIN, Track, lane_origins, lanes_of, to_ticks
+from earmark.metrics.truth import Truth
+
+Known = TypeVar("Known")
+
+
+class Case:
+    """One class's track and its truth. What several metrics need is worked out once."""
+
+    def __init__(self, track: Track, truth: Truth, label: int) -> None:
+        self.track, self.truth, self.label = track, truth, label
+        self._known: dict[object, Any] = {}
+
+    def sweep(self, criterion: "Criterion") -> Sweep:
+        return self._once(criterion, lambda: criterion.sweep(self))
+
+    def with_track(self, track: Track) -> "Case":
+        return Case(track, self.truth, self.label)
+
+    @property
+    def decided(self) -> "Case":
+        """The case of the events that pass the decision threshold."""
+        return self._once("decided", lambda: self.with_track(self.track.decided()))
+
+    @property
+    def reviewed(self) -> Track:
+        """The track, cut to the stretches with complete timed labels."""
+        return self._once("reviewed", lambda: self.truth.reviewed[self.label].cut(self.track))
+
+    @property
+    def candidates(self) -> Candidates:
+        return self._once("candidates", lambda: candidates_of(self.reviewed))
+
+    def of_events(self, changes: Changes) -> Sweep:
+        """The sweep with these sorted changes, measured against the true events."""
+        return Sweep(changes, self.truth.weights, self.truth.event_counts[self.label], self.truth.hours[self.label])
+
+    def _once(self, name: object, make: Callable[[], Known]) -> Known:
+        # Before Python 3.12, `cached_property` would make threads wait for each other's cases.
+        if name not in self._known:
+            self._known[name] = make()
+        known: Known = self._known[name]
+        return known
+
+
+@dataclass(frozen=True)
+class Intersection:
+    """A detection is relevant when true events cover `dtc` of it, and otherwise a false alarm.
+
+    A true event is found when relevant detections cover `gtc` of it. A false alarm cross-triggers each other class whose
+    events cover `cttc` of it.
+    """
+
+    dtc: float = 0.7
+    gtc: float = 0.7
+    cttc: float | None = None
+
+    def __post_init__(self) -> None:
+        if not all(0 < share <= 1 for share in (self.dtc, self.gtc, 1 if self.cttc is None else self.cttc)):
+            raise EarmarkError("dtc, gtc and cttc must be above 0 and at most 1")
+
+    def __str__(self) -> str:
+        cross = "" if self.cttc is None else f", CTTC {self.cttc:g}"
+        return f"intersection with DTC {self.dtc:g}, GTC {self.gtc:g}{cross}"
+
+    def sweep(self, case: Case) -> Sweep:
+        track, events = case.reviewed, case.truth.events(case.label)
+        changes, false = self._judge(case, case.candidates, self.dtc, self.cttc)
+        if track.kind == "boxes" and (track.onsets[1:] < track.offsets[:-1]).any():
+            # Where relevant boxes overlap, a stretch must cover an event only once.
+            hits = self._judge(case, candidates_of(_flattened(track.where(~false))), 0.0, None)[0]
+            changes = np.concatenate([changes[changes["kind"] >= ALARM], hits[hits["kind"] < ALARM]])
+        changes = in_order(changes)
+        count = matching.settle_cover(changes, *events, float(self.gtc), np.zeros(len(events[0]), np.int64))
+        return case.of_events(changes[:count])
+
+    @staticmethod
+    def _judge(case: Case, candidates: Candidates, dtc: float, cttc: float | None) -> tuple[Changes, Bools]:
+        truth, label, size = case.truth, case.label, len(candidates.onsets)
+        false, net = np.empty(size, bool), np.zeros((2, size + 1), np.int32)
+        running = truth.running_lengths[truth.bounds[label] :]
+
+        def fill(changes: Changes) -> int:
+            count = matching.judge_intersections(
+                *candidates, *truth.events(label), running, float(dtc), false, net, changes
+            )
+            if cttc is None:
+                return count
+            others = truth.onsets, truth.offsets, truth.running_lengths, truth.groups
+            return matching.add_cross_triggers(*candidates, false, *others, label, float(cttc), net[0], changes, count)
+
+        return filled(fill, size * (2 if cttc is None else 5)), false
+
+
+@dataclass(frozen=True)
+class Collar:
+    """Detections and true events are matched one to one, as many as can be.
+
+    Their onsets must be within `onset` seconds, and their offsets within `offset` seconds or `rate` of the true length.
+    """
+
+    onset: float = 0.2
+    offset: float = 0.2
+    rate: float = 0.2
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.onset <= 3600 and 0 <= self.offset <= 3600 and 0 <= self.rate <= 100):
+            raise EarmarkError("the collars must be from 0 to 3600 seconds, and the rate from 0 to 100")
+
+    def __str__(self) -> str:
+        return f"onsets within {self.onset:g} s, offsets within {self.offset:g} s or {self.rate:.0%} of the length"
+
+    def sweep(self, case: Case) -> Sweep:
+        candidates, (onsets, offsets) = case.candidates, case.truth.events(case.label)
+        limits = np.maximum(np.rint(self.rate * (offsets - onsets)).astype(np.int64), to_ticks(self.offset))
+        collar, size = int(to_ticks(self.onset)), len(candidates.onsets)
+        pairs = filled(
+            lambda rows: matching.find_pairs(*candidates[:2], onsets, offsets, collar, limits, rows),
+            size,
+            matching.PAIR,
+        )
+        paired, vertices = np.unique(pairs["candidate"], return_inverse=True)
+        vertices += len(onsets)
+        sources, targets = np.append(pairs["event"], vertices), np.append(vertices, pairs["event"])
+        bounds = bounds_of(np.bincount(sources, minlength=len(onsets)))
+
+        # Each paired candidate appears at its own level, and vanishes at its parent's.
+        places, steps = np.append(paired, candidates.parents[paired]), np.tile(np.arange(len(paired)), 2) + len(onsets)
+        order = np.flatnonzero(places >= 0)
+        order = order[np.argsort(-candidates.levels[places[order]], kind="stable")]
+        gains, work = np.empty(len(order), np.int64), np.full((4, len(bounds)), -1)
+        matching.follow_matching(steps[order], bounds, targets[np.argsort(sources)], len(onsets), work, gains)
+
+        net = np.zeros((2, size + 1), np.int32)
+        changes = filled(
+            lambda rows: matching.write_matches(*candidates, places[order], gains, net, rows), size + len(order)
+        )
+        return case.of_events(in_order(changes))
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A segment of `length` seconds is positive when a true event overlaps it, and has the highest score within it."""
+
+    length: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0.001 <= self.length <= 86_400:
+            raise EarmarkError(f"segments must be from 0.001 to 86400 seconds long, not {self.length}")
+
+    def __str__(self) -> str:
+        return f"segments of {self.length:g} s"
+
+    def sweep(self, case: Case) -> Sweep:
+        length, truth = int(to_ticks(self.length)), case.truth
+        counts = -(-truth.ends // length)
+        bounds = bounds_of(counts)
+        starts = np.repeat(lane_origins(len(counts)) - bounds[:-1] * length, counts) + np.arange(bounds[-1]) * length
+        cells = starts, starts + length
+        counted, positive = _touched(*truth.reviewed[case.label][:2], cells), _touched(*truth.events(case.label), cells)
+        return _sweep_cells(case, lanes_of(starts), _highest(case.reviewed, cells), counted, positive, 0.0)
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A recording is positive when the class sounds in it, and has the score of its highest frame or box.
+
+    Weakly labelled recordings count here, and nowhere else.
+    """
+
+    def __str__(self) -> str:
+        return "whole recordings"
+
+    def sweep(self, case: Case) -> Sweep:
+        truth, origins = case.truth, lane_origins(len(case.truth.ends))
+        cells = origins - ORIGIN, origins + LONGEST
+        scores, positive = _highest(case.reviewed, cells), _touched(*truth.events(case.label), cells)
+        if truth.weak.any():
+            scores[truth.weak] = _highest(case.track, cells)[truth.weak]
+            positive[truth.tagged[case.label]] = True
+        counted = _touched(*truth.reviewed[case.label][:2], cells) | truth.weak
+        weak_hours = np.einsum("sr,r->s", truth.weights, truth.ends * truth.weak / HOUR)
+        return _sweep_cells(case, np.arange(len(origins)), scores, counted, positive, weak_hours)
+
+
+Criterion = Intersection | Collar | Segment | Clip
+
+
+def _highest(track: Track, cells: tuple[Ints, Ints]) -> Floats:
+    highest = np.full(len(cells[0]), -np.inf)
+    matching.raise_cells(track.onsets, track.offsets, track.values, *cells, highest)
+    return highest
+
+
+def _touched(onsets: Ints, offsets: Ints, cells: tuple[Ints, Ints]) -> Bools:
+    return _highest(Track(onsets, offsets, np.ones(len(onsets))), cells) > 0
+
+
+def _flattened(boxes: Track) -> Track:
+    """Boxes that may overlap, as stretches that do not: each has the highest confidence over it."""
+    edges = np.union1d(boxes.onsets, boxes.offsets)
+    return Track(edges[:-1], edges[1:], _highest(boxes, (edges[:-1], edges[1:])))
+
+
+def _sweep_cells(
+    case: Case, lanes: Ints, scores: Floats, counted: Bools, positive: Bools, more_hours: Floats | float
+) -> Sweep:
+    weights, rows = case.truth.weights, counted & (scores > -np.inf)
+    changes = np.empty(np.count_nonzero(rows), CHANGE)
+    changes["level"], changes["recording"] = scores[rows], lanes[rows]
+    changes["kind"], changes["amount"] = np.where(positive[rows], HIT, ALARM), 1
+    truths, negatives = (
+        (weights @ np.bincount(lanes[counted & marked], minlength=weights.shape[1])).astype(np.float64)
+        for marked in (positive, ~positive)
+    )
+    return Sweep(in_order(changes), weights, truths, case.truth.hours[case.label] + more_hours, negatives)

@@ -1,0 +1,207 @@
+"""Figures from a sweep's counts: those at one threshold, and the areas under curves.
+
+A measure works out a `Part` for each class, then combines the parts. Every value is an array over the truth's samples.
+A class without true events in a sample has NaN there, and is left out of that sample's averages.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError
+from earmark.metrics.criteria import Case, Criterion
+from earmark.metrics.sweep import Counts, Sweep
+
+
+class Part(NamedTuple):
+    """One class's share of a measure."""
+
+    values: Floats
+    detail: Any = None
+    """What `combine` needs besides."""
+    thresholds: Floats | None = None
+    """Where the measure chose them."""
+
+
+class Measure(Protocol):
+    @property
+    def criterion(self) -> Criterion: ...
+
+    def part(self, case: Case) -> Part: ...
+
+    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
+        """The overall figure, and the micro average where there is one."""
+
+
+def ratio(numerator: Any, denominator: Any, otherwise: float = 0.0) -> Floats:
+    """The quotient, and `otherwise` where the denominator is 0."""
+    result = np.full(np.broadcast(numerator, denominator).shape, otherwise)
+    return np.divide(numerator, denominator, out=result, where=denominator != 0)
+
+
+def macro_average(parts: Sequence[Part]) -> Floats:
+    values = np.array([part.values for part in parts])
+    return ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0), np.nan)
+
+
+Figure = Literal["f1", "precision", "recall", "error_rate"]
+
+
+def figure_of(figure: Figure, hits: Any, alarms: Any, truths: Any) -> Floats:
+    match figure:
+        case "f1":
+            return ratio(2 * hits, hits + alarms + truths)
+        case "precision":
+            return ratio(hits, hits + alarms)
+        case "recall":
+            return ratio(hits, truths)
+        case "error_rate":
+            return ratio(alarms + truths - hits, truths)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """F1, precision, recall or error rate: at the decision threshold, or at the one that meets a goal per class.
+
+    Of equally good thresholds the highest is taken.
+    """
+
+    __pydantic_config__: ClassVar[Any] = {"allow_inf_nan": False}
+
+    criterion: Criterion
+    figure: Figure = "f1"
+    best: bool = False
+    """The goal is the best F1, or for the error rate its lowest value."""
+    precision: float | None = None
+    """The goal is the most recall at this precision or more."""
+    recall: float | None = None
+    """The goal is the fewest false alarms at this recall or more."""
+    false_alarms: float | None = None
+    """The goal is the most recall with at most this many false alarms an hour."""
+
+    def __post_init__(self) -> None:
+        if sum(goal is not None for goal in (self.precision, self.recall, self.false_alarms)) > 1:
+            raise EarmarkError("a threshold can serve only one of precision, recall and false alarms")
+        if not all(goal is None or 0 < goal <= 1 for goal in (self.precision, self.recall)):
+            raise EarmarkError("a wanted precision or recall must be above 0 and at most 1")
+        if self.false_alarms is not None and not self.false_alarms >= 0:
+            raise EarmarkError("the false alarms an hour must be 0 or more")
+
+    @property
+    def goal(self) -> str | None:
+        """In words, or None at the decision threshold."""
+        if self.false_alarms is not None:
+            return f"at most {self.false_alarms:g} false alarms an hour"
+        if self.precision or self.recall:
+            return f"a precision of {self.precision:g}" if self.precision else f"a recall of {self.recall:g}"
+        return ("the lowest error rate" if self.figure == "error_rate" else "the best F1") if self.best else None
+
+    def __str__(self) -> str:
+        where = "the decision threshold" if self.goal is None else f"each class's threshold for {self.goal}"
+        return f"{self.figure.replace('_', ' ').capitalize()} at {where}; {self.criterion}"
+
+    def part(self, case: Case) -> Part:
+        chooses = self.goal is not None
+        sweep = (case if chooses else case.decided).sweep(self.criterion)
+        totals, thresholds = np.empty((3, len(sweep.truths))), np.empty(len(sweep.truths))
+        for sample, truths in enumerate(sweep.truths):
+            counts = sweep.counts(sample)
+            point = self._choose(counts, truths, sweep.hours[sample]) if chooses else len(counts.hits) - 1
+            totals[:, sample] = counts.hits[point], counts.alarms[point] if truths else 0, truths
+            thresholds[sample] = counts.threshold(point)
+        values = np.where(sweep.truths > 0, figure_of(self.figure, *totals), np.nan)
+        return Part(values, totals, thresholds if chooses else None)
+
+    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
+        hits, alarms, truths = np.sum([part.detail for part in parts], axis=0)
+        return macro_average(parts), np.where(truths > 0, figure_of(self.figure, hits, alarms, truths), np.nan)
+
+    def falls_short(self, part: Part) -> bool:
+        """Whether no threshold met the goal in the first sample."""
+        hits, _, truths = part.detail[:, 0]
+        if self.recall is not None:
+            return bool(hits < self.recall * truths - _ROUNDING)
+        return bool(truths and not hits) and (self.precision, self.false_alarms) != (None, None)
+
+    def _choose(self, counts: Counts, truths: float, hours: float) -> int:
+        hits, alarms = counts.hits, counts.alarms
+        if self.precision is not None:
+            merit = np.where(hits >= self.precision * (hits + alarms) - _ROUNDING, hits, -1)
+        elif self.false_alarms is not None:
+            merit = np.where(alarms <= self.false_alarms * hours + _ROUNDING, hits, -1)
+        elif self.recall is not None:
+            merit = np.where(hits >= min(self.recall * truths - _ROUNDING, hits.max()), -alarms, -np.inf)
+        elif self.figure == "error_rate":
+            merit = hits - alarms
+        else:
+            merit = hits / (hits + alarms + max(truths, 1))
+        return int(merit.argmax())
+
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class AveragePrecision:
+    """Σ Δrecall · precision over all thresholds, without interpolation."""
+
+    criterion: Criterion
+
+    def __str__(self) -> str:
+        return f"Average precision, not interpolated; {self.criterion}"
+
+    def part(self, case: Case) -> Part:
+        sweep = case.sweep(self.criterion)
+        areas = []
+        for sample in range(len(sweep.truths)):
+            hits, alarms = _to_the_end(sweep, sample)
+            areas.append((np.diff(hits) * ratio(hits, hits + alarms)[1:]).sum())
+        return Part(ratio(np.array(areas), sweep.truths, np.nan))
+
+    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
+        return macro_average(parts), None
+
+
+@dataclass(frozen=True)
+class Auroc:
+    """The trapezoidal area under the ROC curve up to a false positive rate, divided by that rate."""
+
+    criterion: Criterion
+    max_fpr: float = 1.0
+    mcclish: bool = False
+    """Rescales a partial area so that chance is 0.5."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.max_fpr <= 1:
+            raise EarmarkError(f"max_fpr must be above 0 and at most 1, not {self.max_fpr}")
+
+    def __str__(self) -> str:
+        limit = f" up to a false positive rate of {self.max_fpr:g}" if self.max_fpr < 1 else ""
+        return f"AUROC{limit}{', with McClish correction' if self.mcclish else ''}; {self.criterion}"
+
+    def part(self, case: Case) -> Part:
+        sweep, limit = case.sweep(self.criterion), self.max_fpr
+        areas = np.full(len(sweep.truths), np.nan)
+        for sample in range(len(areas)):
+            hits, alarms = _to_the_end(sweep, sample)
+            if hits[-1] and alarms[-1]:
+                recall, rate = hits / hits[-1], alarms / alarms[-1]
+                inside = np.searchsorted(rate, limit, side="right")
+                last = np.interp(limit, rate[inside - 1 : inside + 1], recall[inside - 1 : inside + 1])
+                areas[sample] = np.trapezoid(np.append(recall[:inside], last), np.append(rate[:inside], limit))
+        chance = limit**2 / 2
+        return Part((1 + (areas - chance) / (limit - chance)) / 2 if self.mcclish else areas / limit)
+
+    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
+        return macro_average(parts), None
+
+
+def _to_the_end(sweep: Sweep, sample: int) -> tuple[Floats, Floats]:
+    """Hits and alarms. Segments and clips that have no score tie for the last place."""
+    _, hits, alarms = sweep.counts(sample)
+    if sweep.negatives is None:
+        return hits, alarms
+    return np.append(hits, sweep.truths[sample]), np.append(alarms, sweep.negatives[sample])

@@ -1,0 +1,139 @@
+"""What an evaluation found."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from earmark.core.arrays import Floats
+from earmark.metrics.measures import Measure, Part
+from earmark.metrics.psds import Curve, Psds
+from earmark.metrics.truth import Truth
+
+LEVEL = 0.9
+"""The share of bootstrap draws that an interval holds."""
+
+
+class Difference(NamedTuple):
+    """One system's figure less another's, from a paired bootstrap."""
+
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    """Two-sided: twice the share of draws on the rarer side of zero."""
+
+
+class Confusion(NamedTuple):
+    """Counts of decided events. `matrix[d][t]` has the true events of class t found, where d is t, and otherwise the
+    false alarms of class d that lie on events of class t."""
+
+    classes: list[str]
+    matrix: list[list[int]]
+    false_alarms: list[int]
+    missed: list[int]
+
+
+@dataclass(repr=False, eq=False)
+class Evaluation(Mapping[str, float]):
+    """A mapping from each metric's name to its overall figure: the macro average, or PSDS with its penalty.
+
+    >>> result["psds1"], result.per_class["dog"]["collar_f1"], result.micro["collar_f1"]  # doctest: +SKIP
+    """
+
+    recordings: int
+    left_out: list[str]
+    """Classes without a true event, which no average includes."""
+    figures: dict[str, float] = field(default_factory=dict)
+    micro: dict[str, float] = field(default_factory=dict)
+    per_class: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By class, then metric."""
+    thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By class, then metric, for the metrics that choose one."""
+    definitions: dict[str, str] = field(default_factory=dict)
+    curves: dict[str, Curve] = field(default_factory=dict)
+    """The overall curve of each PSDS."""
+    class_curves: dict[str, dict[str, Curve]] = field(default_factory=dict)
+    """By class, then PSDS."""
+    draws: dict[str, Floats] = field(default_factory=dict)
+    """Each figure in each bootstrap draw."""
+    differences: dict[str, Difference] = field(default_factory=dict)
+    confusion: Confusion | None = None
+
+    def __getitem__(self, metric: str) -> float:
+        return self.figures[metric]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.figures)
+
+    def __len__(self) -> int:
+        return len(self.figures)
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {', '.join(f'{name} {value:.4f}' for name, value in self.items())}>"
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """Each figure's 90% bootstrap interval."""
+        return {name: _interval(draws) for name, draws in self.draws.items()}
+
+    def less(self, other: "Evaluation") -> dict[str, Difference]:
+        """The differences from another system that was evaluated on the same draws."""
+        differences = {}
+        for name in (name for name in self.draws if name in other.draws):
+            gains = self.draws[name] - other.draws[name]
+            gains = gains[np.isfinite(gains)]
+            rarer = min(np.count_nonzero(gains <= 0), np.count_nonzero(gains >= 0))
+            p_value = min(2 * (int(rarer) + 1) / (len(gains) + 1), 1.0)
+            differences[name] = Difference(self[name] - other[name], *_interval(gains), p_value)
+        return differences
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON. An undefined figure is absent."""
+        optional = {
+            "thresholds": self.thresholds,
+            "intervals": {name: list(ends) for name, ends in self.intervals.items()},
+            "differences": {name: difference._asdict() for name, difference in self.differences.items()},
+            "confusion": self.confusion and self.confusion._asdict(),
+        }
+        return {
+            **self.figures,
+            "micro": self.micro,
+            "per_class": self.per_class,
+            **{key: value for key, value in optional.items() if value},
+            "left_out": self.left_out,
+            "recordings": self.recordings,
+            "definitions": self.definitions,
+        }
+
+
+def summarise(measures: Mapping[str, Measure], parts: Mapping[int, Sequence[Part]], truth: Truth) -> Evaluation:
+    """The evaluation from each class's part of each measure. Samples after the first are bootstrap draws."""
+    present = set(truth.present)
+    left_out = [name for label, name in enumerate(truth.classes) if label not in present]
+    result = Evaluation(int(truth.labelled.sum()), left_out)
+    for position, (name, measure) in enumerate(measures.items()):
+        own = {truth.classes[label]: row[position] for label, row in parts.items()}
+        if not (own := {label: part for label, part in own.items() if np.isfinite(part.values[0])}):
+            continue
+        overall, micro = measure.combine(list(own.values()))
+        result.figures[name], result.definitions[name] = float(overall[0]), str(measure)
+        if micro is not None:
+            result.micro[name] = float(micro[0])
+        if np.isfinite(overall[1:]).any():
+            result.draws[name] = overall[1:]
+        if isinstance(measure, Psds):
+            result.curves[name] = measure.overall(list(own.values()))
+        for label, part in own.items():
+            result.per_class.setdefault(label, {})[name] = float(part.values[0])
+            if part.thresholds is not None:
+                result.thresholds.setdefault(label, {})[name] = float(part.thresholds[0])
+            if isinstance(measure, Psds):
+                result.class_curves.setdefault(label, {})[name] = measure.curve(part)
+    return result
+
+
+def _interval(draws: Floats) -> tuple[float, float]:
+    low, high = np.nanquantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return float(low), float(high)
