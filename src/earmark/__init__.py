@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from earmark.api.convert import convert as convert
     from earmark.api.import_checkpoint import import_checkpoint as import_checkpoint
+    from earmark.api.report import report as report
     from earmark.core.errors import EarmarkError as EarmarkError
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
@@ -27,6 +28,7 @@ _HOMES = {
     "import_checkpoint": "api.import_checkpoint",
     "read_events": "formats.events",
     "read_scores": "formats.scores",
+    "report": "api.report",
     "write_events": "formats.writing",
     "write_scores": "formats.scores",
 }

@@ -66,7 +66,7 @@ def _without_tags_and_spans(events: Events) -> Events:
 
 def _paired(events: Events, files: dict[str, Path]) -> tuple[Events, list[Path]]:
     names = list(files)
-    found = match_recordings(events.recordings, names)
+    found = match_recordings(events.recordings, names, by_stem=True)
     if missing := [name for name, index in zip(events.recordings, found, strict=True) if index < 0]:
         raise EarmarkError(f"there is no audio for {len(missing)} recordings: {some_of(missing)}")
     paths = [files[names[index]] for index in found]

@@ -41,7 +41,7 @@ def find_header(text: str) -> tuple[int, str] | None:
         for separator in _SEPARATORS:
             cells = _cells(line[:100_000], separator)
             roles = {ROLES.get(plain(cell)) for cell in cells} - {None}
-            if len(roles) > most and not any(map(is_number, cells[:2])) and (separator != " " or _all_known(cells)):
+            if len(roles) > most and (separator != " " or _all_known(cells)):
                 best, most = (number, separator), len(roles)
         if most >= 3:
             break

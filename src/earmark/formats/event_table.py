@@ -32,7 +32,7 @@ def events_of(table: Table, own_name: str, choice: LabelChoice) -> Events:
     timed = table.find("onset") is not None
     if not (timed or table.find("reviewed_onset") or any(map(table.headers_for, ("event_label", "event_labels")))):
         raise NotLabelsError(f"{table.source}: there are no times and no labels, only {some_of(table.columns, 12)}")
-    if not timed and (set(map(plain, table.columns)) & {"time", "begin", "from"} or table.find("offset")):
+    if not timed and _seems_timed(table):
         table.require("onset")
     if "NOT_PRESENT" in table.columns.get("present", ()):
         raise EarmarkError(f"{table.source}: this is AudioSet's table of frames; use audioset_eval_strong.tsv")
@@ -139,6 +139,13 @@ def spans_of(table: Table, names: Sequence[str], prefix: str = "") -> dict[str, 
 
 def _is_audio(name: object) -> bool:
     return isinstance(name, str) and name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
+
+
+def _seems_timed(table: Table) -> bool:
+    """Whether a table without onsets has times under other names, and so must not pass for weak labels."""
+    unknown = [header for header in table.columns if plain(header) not in ROLES.keys() | _REMARKS]
+    numeric = [header for header in unknown if any(map(is_number, table.texts(header)))]
+    return len(numeric) > 1 or any("time" in plain(header) for header in numeric) or bool(table.find("offset"))
 
 
 def _labels(table: Table, header: str | None) -> list[str]:

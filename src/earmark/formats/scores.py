@@ -15,7 +15,7 @@ from earmark.core.scores import Scores
 from earmark.formats.delimited import read_table
 from earmark.formats.folders import files_below
 from earmark.formats.score_tables import in_one_set, read_score_tables, scores_of_frame, write_score_tables
-from earmark.formats.table import ROLES, plain
+from earmark.formats.table import ROLES, is_number, plain
 
 VERSION = 1
 
@@ -62,11 +62,17 @@ def holds_scores(source: Any) -> bool:
         table = read_table(first, characters=1 << 16)
     except EarmarkError:
         return False
-    roles = [ROLES.get(plain(header)) for header in table.columns]
-    # Among hundreds of classes, one may well be called 'Sound' or 'Recording'.
-    names_events = {"filename", "event_label"} & set(roles) if len(roles) < 8 else "filename" in table.columns
-    return (
-        {"onset", "offset"} <= set(roles) and len(roles) > 2 and not names_events and "Selection" not in table.columns
+    roles = {header: ROLES.get(plain(header)) for header in table.columns}
+    others = [header for header, role in roles.items() if role not in ("onset", "offset")]
+    if not others or len(roles) - len(others) < 2 or "Selection" in roles:
+        return False
+    # Labels and names may look like numbers. Yet among many classes, one may well be called 'Sound'.
+    if len(others) < 6 and {"filename", "event_label"} & set(roles.values()):
+        return False
+    return all(
+        is_number(cell) or cell.lower() in {"inf", "-inf", "nan"}
+        for header in others
+        for cell in table.texts(header)[:1]
     )
 
 

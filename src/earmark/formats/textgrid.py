@@ -1,6 +1,8 @@
 """Praat's TextGrid: each interval with text is an event of that label."""
 
+import re
 from collections import defaultdict
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,7 +16,7 @@ from earmark.formats.table import Table
 
 
 def read_textgrid(path: Path) -> Table:
-    text = read_text(path)
+    text = _without_exponents(read_text(path))
     try:
         tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=False)["tiers"] if text.strip() else []
     except (errors.PraatioException, ValueError, IndexError, KeyError, AttributeError) as error:
@@ -47,4 +49,10 @@ def write_textgrid(sheet: Sheet, file: TextIO) -> None:
         {"class": "IntervalTier", "name": name, "entries": lane, **extent} for name, lane in named or [("events", [])]
     ]
     grid = {"tiers": tiers, **extent}
-    file.write(textgrid_io.getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True, minimumIntervalLength=None))
+    text = textgrid_io.getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True, minimumIntervalLength=None)
+    file.write(_without_exponents(text))
+
+
+def _without_exponents(text: str) -> str:
+    """Praat and praatio both write a time near 0 with an exponent, which praatio cannot read."""
+    return re.sub(r"(?<== )[\d.]+e-\d+(?= *$)", lambda time: f"{Decimal(time[0]):f}", text, flags=re.MULTILINE)

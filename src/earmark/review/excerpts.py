@@ -1,0 +1,134 @@
+"""The audio and score curves that a page carries: all of them if they fit, or else those around the best events."""
+
+import io
+import logging
+import math
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import soundfile
+
+from earmark.audio.reading import AudioInfo, audio_info, read_audio
+from earmark.core.errors import EarmarkError
+from earmark.core.scores import Scores
+
+log = logging.getLogger(__name__)
+
+# Samples are stored unchanged under this rate, whatever their own, so a bat's band survives a codec made for people.
+STORED_RATE = 16000
+_BYTES_PER_SAMPLE = 0.42
+_BYTES_PER_EXCERPT = 6000
+_LONGEST_SAMPLES = 1 << 19
+_MOST_CURVES = 8
+
+
+class Stretch(NamedTuple):
+    recording: int
+    start: float
+    stop: float
+
+
+class Recordings:
+    """Audio files whose headers are read on demand, as an archive may have tens of thousands."""
+
+    def __init__(self, paths: Sequence[Path | None]) -> None:
+        self.paths = paths
+        self._infos: dict[int, AudioInfo | None] = {}
+
+    def info(self, recording: int) -> AudioInfo | None:
+        """None for a file that is absent or unreadable. Its events are still listed."""
+        if recording not in self._infos:
+            path, self._infos[recording] = self.paths[recording], None
+            try:
+                self._infos[recording] = audio_info(path) if path else None
+            except EarmarkError as error:
+                log.warning("%s", error)
+        return self._infos[recording]
+
+
+def choose_stretches(wanted: Iterable[Stretch], recordings: Recordings, tile: float, size: float) -> list[Stretch]:
+    """The first of the wanted stretches that fit into `size` bytes, joined where they share or abut a `tile`."""
+    tiles: dict[int, set[int]] = defaultdict(set)
+    for recording, start, stop in wanted:
+        if (info := recordings.info(recording)) is None:
+            continue
+        own = tiles[recording]
+        new = set(range(int(max(start, 0) // tile), math.ceil(min(stop, info.duration) / tile))) - own
+        size -= len(new) * tile * info.sample_rate * _BYTES_PER_SAMPLE + bool(new) * _BYTES_PER_EXCERPT
+        if size < 0:
+            break
+        own |= new
+    stretches: list[Stretch] = []
+    for recording, own in sorted(tiles.items()):
+        info = recordings.info(recording)
+        assert info is not None
+        longest = max(int(_LONGEST_SAMPLES / info.sample_rate / tile), 1)
+        for first, last in _runs(sorted(own), longest):
+            stretches.append(Stretch(recording, first * tile, min(last * tile, info.duration)))
+    return stretches
+
+
+def encode_excerpts(stretches: Sequence[Stretch], recordings: Recordings) -> list[dict[str, Any]]:
+    """Each stretch as Ogg Vorbis in base 64, with what the page needs to place it."""
+
+    def encode(stretch: Stretch) -> dict[str, Any] | None:
+        path, info = recordings.paths[stretch.recording], recordings.info(stretch.recording)
+        assert path is not None
+        assert info is not None
+        try:
+            samples = read_audio(path, start=stretch.start, stop=stretch.stop)
+        except EarmarkError as error:
+            log.warning("%s", error)
+            return None
+        if not len(samples):
+            return None
+        # At full level, so that the codec does not take a faint recording for silence.
+        peak = max(float(np.abs(samples).max()), 1e-6) / 0.9
+        file = io.BytesIO()
+        soundfile.write(file, samples / peak, STORED_RATE, format="OGG", subtype="VORBIS")
+        return {**stretch._asdict(), "rate": info.sample_rate, "gain": peak, "ogg": b64encode(file.getvalue()).decode()}
+
+    with ThreadPoolExecutor(4) as pool:
+        return [excerpt for excerpt in pool.map(encode, stretches) if excerpt]
+
+
+def encode_curves(
+    stretches: Iterable[Stretch], scores: Scores, positions: Sequence[int], classes: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """The highest-scoring classes of each stretch, at a byte per frame. `positions` finds a recording in `scores`."""
+    labels = [classes.index(name) for name in scores.classes]
+    are_logits = scores.values.min() < 0 or scores.values.max() > 1
+    for recording, start, stop in stretches:
+        if positions[recording] < 0:
+            continue
+        edges, values = scores.edges_of(positions[recording]), scores.values_of(positions[recording])
+        first, last = max(np.searchsorted(edges, start, side="right") - 1, 0), np.searchsorted(edges, stop)
+        if len(edges := edges[first : last + 1]) < 2:
+            continue
+        step = float(np.median(np.diff(edges)))
+        frames = first + np.searchsorted(edges, np.arange(edges[0] + step / 2, edges[-1], step)) - 1
+        shown = 0.5 + np.tanh(values[frames] / 2) / 2 if are_logits else values[frames]
+        highest = np.argsort(-shown.max(axis=0), kind="stable")[:_MOST_CURVES]
+        yield {
+            "recording": recording,
+            "start": float(edges[0]),
+            "step": step,
+            "labels": [labels[column] for column in highest],
+            "values": b64encode(np.round(shown.T[highest] * 255).astype(np.uint8).tobytes()).decode(),
+        }
+
+
+def _runs(numbers: Sequence[int], longest: int) -> list[list[int]]:
+    """Sorted numbers as half-open runs."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][1] == number and number - runs[-1][0] < longest:
+            runs[-1][1] += 1
+        else:
+            runs.append([number, number + 1])
+    return runs
