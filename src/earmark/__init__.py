@@ -8,9 +8,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from earmark.api.boxes import boxes as boxes
     from earmark.api.convert import convert as convert
+    from earmark.api.evaluate import evaluate as evaluate
     from earmark.api.import_checkpoint import import_checkpoint as import_checkpoint
+    from earmark.api.postprocessing import read_params as read_params
     from earmark.api.report import report as report
+    from earmark.api.tune import compare as compare
+    from earmark.api.tune import tune as tune
+    from earmark.boxing.params import Params as Params
     from earmark.core.errors import EarmarkError as EarmarkError
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
@@ -18,17 +24,25 @@ if TYPE_CHECKING:
     from earmark.formats.scores import read_scores as read_scores
     from earmark.formats.scores import write_scores as write_scores
     from earmark.formats.writing import write_events as write_events
+    from earmark.metrics.accumulator import Accumulator as Accumulator
 
 # Imported on first use, so that `evaluate` does not wait for torch nor `--help` for numpy.
 _HOMES = {
+    "Accumulator": "metrics.accumulator",
     "EarmarkError": "core.errors",
     "Events": "core.events",
+    "Params": "boxing.params",
     "Scores": "core.scores",
+    "boxes": "api.boxes",
+    "compare": "api.tune",
     "convert": "api.convert",
+    "evaluate": "api.evaluate",
     "import_checkpoint": "api.import_checkpoint",
     "read_events": "formats.events",
+    "read_params": "api.postprocessing",
     "read_scores": "formats.scores",
     "report": "api.report",
+    "tune": "api.tune",
     "write_events": "formats.writing",
     "write_scores": "formats.scores",
 }

@@ -81,11 +81,14 @@ class Intersection:
         changes, false = self._judge(case, case.candidates, self.dtc, self.cttc)
         if track.kind == "boxes" and (track.onsets[1:] < track.offsets[:-1]).any():
             # Where relevant boxes overlap, a stretch must cover an event only once.
-            hits = self._judge(case, candidates_of(_flattened(track.where(~false))), 0.0, None)[0]
+            hits = self._judge(case, candidates_of(flattened(track.where(~false))), 0.0, None)[0]
             changes = np.concatenate([changes[changes["kind"] >= ALARM], hits[hits["kind"] < ALARM]])
         changes = in_order(changes)
         count = matching.settle_cover(changes, *events, float(self.gtc), np.zeros(len(events[0]), np.int64))
         return case.of_events(changes[:count])
+
+    def false_candidates(self, case: Case) -> Bools:
+        return self._judge(case, case.candidates, self.dtc, None)[1]
 
     @staticmethod
     def _judge(case: Case, candidates: Candidates, dtc: float, cttc: float | None) -> tuple[Changes, Bools]:
@@ -209,7 +212,7 @@ def _touched(onsets: Ints, offsets: Ints, cells: tuple[Ints, Ints]) -> Bools:
     return _highest(Track(onsets, offsets, np.ones(len(onsets))), cells) > 0
 
 
-def _flattened(boxes: Track) -> Track:
+def flattened(boxes: Track) -> Track:
     """Boxes that may overlap, as stretches that do not: each has the highest confidence over it."""
     edges = np.union1d(boxes.onsets, boxes.offsets)
     return Track(edges[:-1], edges[1:], _highest(boxes, (edges[:-1], edges[1:])))

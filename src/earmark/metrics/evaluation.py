@@ -50,7 +50,7 @@ def measure(
         case = Case(output.track(label), aligned, label)
         return [measure.part(case) for measure in measures.values()], _totals(case) if confusion else None
 
-    labels = list(range(len(aligned.classes))) if confusion else aligned.present
+    labels = list(range(len(aligned.classes))) if confusion else aligned.present()
     parts, totals = zip(*in_threads(parts_of, labels, memory_each=output.memory_each), strict=True)
     result = summarise(measures, dict(zip(labels, parts, strict=True)), aligned)
     if not result or (metrics and len(result) < len(measures)):

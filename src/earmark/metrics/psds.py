@@ -21,7 +21,7 @@ from earmark.metrics.tracks import lanes_of, to_ticks
 
 
 class Curve(NamedTuple):
-    """A staircase: from each eFPR on, the recall beside it holds."""
+    """A staircase: from each eFPR on, the recall beside it holds. The last eFPR is the limit."""
 
     efpr: Floats
     recall: Floats
@@ -76,27 +76,34 @@ class Psds:
 
     def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
         curves = (self.overall(parts, sample) for sample in range(len(parts[0].values)))
-        areas = [(recall * np.diff(efpr, append=self.max_efpr)).sum() for efpr, recall in curves]
+        areas = [(recall[:-1] * np.diff(efpr)).sum() for efpr, recall in curves]
         return np.array(areas) / self.max_efpr, None
 
     def curve(self, part: Part, sample: int = 0) -> Curve:
         """One class's curve."""
         efpr, recall = part.detail.efpr[sample], part.detail.recall[sample]
-        count = np.searchsorted(efpr, self.max_efpr)
-        return Curve(efpr[:count], recall[:count])
+        count = efpr.searchsorted(self.max_efpr)
+        steps = np.empty((2, count + 1))
+        steps[0, :count], steps[1, :count], steps[:, count] = (
+            efpr[:count],
+            recall[:count],
+            (self.max_efpr, recall[count - 1]),
+        )
+        return Curve(*steps)
 
     def overall(self, parts: Sequence[Part], sample: int = 0) -> Curve:
         """The curve over all classes, from running sums of their steps."""
         curves = [self.curve(part, sample) for part in parts if np.isfinite(part.values[sample])]
         if not curves:
-            return Curve(np.zeros(1), np.full(1, np.nan))
+            return Curve(np.array([0, self.max_efpr]), np.full(2, np.nan))
         efpr, recall = np.concatenate(curves, axis=1)
         before = np.concatenate([piece for curve in curves for piece in ([0.0], curve.recall[:-1])])
         order = np.argsort(efpr, kind="stable")
         mean, square = (np.cumsum(steps[order]) / len(curves) for steps in (recall - before, recall**2 - before**2))
         variance = square - mean**2
         spread = np.sqrt(np.where(variance > 1e-14, variance, 0))  # the root would magnify rounding
-        return Curve(efpr[order], np.maximum(mean - self.alpha_st * spread, 0))
+        whole = np.diff(efpr[order], append=np.inf) > 0
+        return Curve(efpr[order][whole], np.maximum(mean - self.alpha_st * spread, 0)[whole])
 
     def _best_recall(self, case: Case) -> tuple[Floats, Floats]:
         """Sample × hits: the lowest eFPR with at least that many hits."""
@@ -104,7 +111,7 @@ class Psds:
         if not self.median_lengths:
             efpr = self._sweep(case).fewest_alarms(costs)
         else:
-            bounds = np.searchsorted(lanes_of(case.track.onsets), np.arange(len(case.truth.recordings) + 1))
+            bounds = np.searchsorted(lanes_of(case.track.onsets), np.arange(len(case.truth.names) + 1))
             halves = (np.full(len(bounds) - 1, to_ticks(length / 2)) for length in self.median_lengths)
             filtered = (case.with_track(median_filter(case.track, bounds, half)[0]) for half in halves)
             efpr = np.min([self._sweep(other).fewest_alarms(costs) for other in filtered], axis=0)

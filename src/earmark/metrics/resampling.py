@@ -15,7 +15,7 @@ Groups = Mapping[str, str] | None
 
 def units_of(truth: Truth, groups: Groups) -> Ints:
     """Each labelled recording's rank by name, or its group's. The others have -1."""
-    names = [name for name, labelled in zip(truth.recordings, truth.labelled, strict=True) if labelled]
+    names = [name for name in truth.names if name]
     if groups is None:
         keys = [(recording_id(name), name) for name in names]
     else:
@@ -24,8 +24,8 @@ def units_of(truth: Truth, groups: Groups) -> Ints:
             raise EarmarkError(f"there is no group for {len(missing)} recordings: {some_of(missing, 3)}")
         keys = [(str(listed[index]), "") for index in found]
     rank = {key: position for position, key in enumerate(sorted(set(keys)))}
-    units = np.full(len(truth.recordings), -1)
-    units[truth.labelled] = [rank[key] for key in keys]
+    units = np.full(len(truth.names), -1)
+    units[[bool(name) for name in truth.names]] = [rank[key] for key in keys]
     return units
 
 

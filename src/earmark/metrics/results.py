@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError, some_of
 from earmark.metrics.measures import Measure, Part
 from earmark.metrics.psds import Curve, Psds
 from earmark.metrics.truth import Truth
@@ -42,7 +43,8 @@ class Evaluation(Mapping[str, float]):
     >>> result["psds1"], result.per_class["dog"]["collar_f1"], result.micro["collar_f1"]  # doctest: +SKIP
     """
 
-    recordings: int
+    recordings: frozenset[str]
+    """The true recordings that were measured."""
     left_out: list[str]
     """Classes without a true event, which no average includes."""
     figures: dict[str, float] = field(default_factory=dict)
@@ -80,6 +82,10 @@ class Evaluation(Mapping[str, float]):
 
     def less(self, other: "Evaluation") -> dict[str, Difference]:
         """The differences from another system that was evaluated on the same draws."""
+        if unshared := sorted(self.recordings ^ other.recordings):
+            raise EarmarkError(
+                f"a paired comparison needs the same recordings, and one system lacks {some_of(unshared)}"
+            )
         differences = {}
         for name in (name for name in self.draws if name in other.draws):
             gains = self.draws[name] - other.draws[name]
@@ -103,16 +109,16 @@ class Evaluation(Mapping[str, float]):
             "per_class": self.per_class,
             **{key: value for key, value in optional.items() if value},
             "left_out": self.left_out,
-            "recordings": self.recordings,
+            "recordings": len(self.recordings),
             "definitions": self.definitions,
         }
 
 
 def summarise(measures: Mapping[str, Measure], parts: Mapping[int, Sequence[Part]], truth: Truth) -> Evaluation:
     """The evaluation from each class's part of each measure. Samples after the first are bootstrap draws."""
-    present = set(truth.present)
+    present = set(truth.present())
     left_out = [name for label, name in enumerate(truth.classes) if label not in present]
-    result = Evaluation(int(truth.labelled.sum()), left_out)
+    result = Evaluation(frozenset(filter(None, truth.names)), left_out)
     for position, (name, measure) in enumerate(measures.items()):
         own = {truth.classes[label]: row[position] for label, row in parts.items()}
         if not (own := {label: part for label, part in own.items() if np.isfinite(part.values[0])}):

@@ -47,11 +47,10 @@ class Reviewed(NamedTuple):
 class Truth:
     """True events on the system's time axis, and how often each recording counts in each of several samples."""
 
-    recordings: tuple[str, ...]
-    """The system's, in its order."""
+    names: tuple[str, ...]
+    """What the truth calls each of the system's recordings, and '' for one that it does not list."""
     classes: tuple[str, ...]
     """The system's, in its order."""
-    labelled: Bools
     weak: Bools
     ends: Ints
     """Each recording's length."""
@@ -72,10 +71,11 @@ class Truth:
         rows = slice(self.bounds[label], self.bounds[label + 1])
         return self.onsets[rows], self.offsets[rows]
 
-    @property
     def present(self) -> list[int]:
-        """The classes that sound somewhere."""
-        return [label for label, count in enumerate(np.diff(self.bounds)) if count or self.tagged[label]]
+        """The classes that sound somewhere, of which any metric needs one."""
+        if labels := [label for label, count in enumerate(np.diff(self.bounds)) if count or self.tagged[label]]:
+            return labels
+        raise EarmarkError("the truth has no events in the reviewed parts of these recordings")
 
     @cached_property
     def hours(self) -> Floats:
@@ -102,17 +102,17 @@ class Truth:
     @cached_property
     def groups(self) -> Ints:
         """A row per recording and class that sounds in it, by recording: both, and the bounds of those events."""
-        lanes, labels = lanes_of(self.onsets), self._labels
+        lanes, labels = lanes_of(self.onsets), self.labels
         first = np.flatnonzero((np.diff(lanes, prepend=-1) != 0) | (np.diff(labels, prepend=-1) != 0))
         groups = np.column_stack([lanes[first], labels[first], first, np.append(first, len(lanes))[1:]])
         return groups[np.argsort(groups[:, 0], kind="stable")]
 
     @property
-    def _labels(self) -> Ints:
+    def labels(self) -> Ints:
         return np.repeat(np.arange(len(self.classes)), np.diff(self.bounds))
 
     def _per_class(self, amounts: Floats) -> Floats:
-        lanes, labels = lanes_of(self.onsets), self._labels
+        lanes, labels = lanes_of(self.onsets), self.labels
         totals = [np.bincount(labels, amounts * sample[lanes], len(self.classes)) for sample in self.weights]
         return np.column_stack(totals).astype(np.float64)
 
@@ -137,6 +137,7 @@ def align(output: Output, truth: Events, *, subset: bool = False) -> Truth:
     if unlabelled := [name for name, known in zip(output.recordings, labelled, strict=True) if not known]:
         log.warning("Left out %d recordings that the truth does not list: %s", len(unlabelled), some_of(unlabelled, 3))
     durations = output.durations if truth.durations is None else truth.durations[source]
+    names = tuple(truth.recordings[index] if index >= 0 else "" for index in source.tolist())
     truth = truth.take(source, names=output.recordings)
 
     sounding = {truth.classes[label] for label in np.unique(truth.labels)}.union(*truth.tags.values())
@@ -160,12 +161,9 @@ def align(output: Output, truth: Events, *, subset: bool = False) -> Truth:
     for index in np.flatnonzero(weak).tolist():
         for name in truth.tags[truth.recordings[index]]:
             tagged[name].append(index)
-    if not tagged and not any(map(len, tracks)):
-        raise EarmarkError("the truth has no events in the reviewed parts of these recordings")
     return Truth(
-        recordings=output.recordings,
+        names=names,
         classes=output.classes,
-        labelled=labelled,
         weak=weak,
         ends=ends,
         onsets=np.concatenate([track.onsets for track in tracks]),

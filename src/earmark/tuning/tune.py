@@ -109,7 +109,7 @@ def tune_params(
         decision=decision,
         reported=list(reported.values()),
     )
-    labels = aligned.present
+    labels = aligned.present()
     outcomes = dict(zip(labels, in_threads(tuner.tune, labels, memory_each=frames.memory_each), strict=True))
 
     fitted = summarise(reported, {label: outcome.fitted for label, outcome in outcomes.items()}, aligned)
@@ -226,7 +226,7 @@ def _assign_folds(truth: Truth, folds: int, groups: Groups) -> Ints:
     """Unit i, in order of name, goes to fold i mod k. Without cross-validation every recording has -1."""
     if folds < 0 or folds == 1:
         raise EarmarkError(f"folds must be 2 or more, or 0 to skip cross-validation, not {folds}")
-    none = np.full(len(truth.recordings), -1)
+    none = np.full(len(truth.names), -1)
     if not folds:
         return none
     units = units_of(truth, groups)

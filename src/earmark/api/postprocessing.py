@@ -1,0 +1,59 @@
+"""The inputs that `evaluate`, `tune` and `boxes` share."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from earmark.boxing.params import Params
+from earmark.core.errors import EarmarkError, some_of
+from earmark.formats.delimited import read_table
+from earmark.formats.event_table import names_of
+from earmark.formats.table import Table
+from earmark.metrics.resampling import Groups
+
+
+def read_params(source: Any) -> Params:
+    """Post-processing settings from a file that `tune` wrote, from a model's name or folder, or from a dictionary.
+
+    >>> read_params("params.json").boxes(scores)  # doctest: +SKIP
+    """
+    if isinstance(source, Params):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return Params.from_dict(source)
+    if Path(source).is_file():
+        try:
+            stored = json.loads(Path(source).read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise EarmarkError(f"{source} is not a settings file: {error}") from error
+    elif Path(source).suffix.lower() == ".json":
+        raise EarmarkError(f"{source}: no such file")
+    else:
+        from earmark.formats.model import read_model_info
+        from earmark.models.named import model_folder
+
+        stored = read_model_info(model_folder(source)).postprocessing
+    try:
+        return Params.from_dict(stored)
+    except EarmarkError as error:
+        raise EarmarkError(f"{source}: {error}") from error
+
+
+def read_groups(source: Any, column: str = "group") -> Groups:
+    """Each recording's group, from a dictionary or from a table with a `filename` column and the named one."""
+    if source is None:
+        if column != "group":
+            raise EarmarkError(f"name the table that has the column {column!r} with --groups")
+        return None
+    if isinstance(source, Mapping):
+        return {str(name): str(group) for name, group in source.items()}
+    table = read_table(Path(source)) if isinstance(source, str | os.PathLike) else Table.from_frame(source)
+    if column not in table.columns:
+        raise EarmarkError(f"{table.source}: there is no column {column!r} to group by, only {some_of(table.columns)}")
+    groups: dict[str, str] = {}
+    for row, (name, group) in enumerate(zip(names_of(table), table.texts(column), strict=True)):
+        if group and groups.setdefault(name, group) != group:
+            raise table.error(row, f"{name} is in two groups, {groups[name]} and {group}")
+    return groups

@@ -1,0 +1,34 @@
+"""Options and tables that `evaluate`, `tune` and `boxes` share."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from earmark.core.errors import EarmarkError
+
+
+def named_values(options: Iterable[str] | None) -> dict[str, list[str]] | None:
+    """`step=0.32,0.48` as a name with its values. `merge_rel=` gives none."""
+    values = {}
+    for option in options or ():
+        name, equals, listed = option.partition("=")
+        if not equals:
+            raise EarmarkError(f"expected NAME=VALUE or NAME=VALUE,VALUE, not {option!r}")
+        values[name.strip().replace("-", "_")] = [value for value in listed.split(",") if value.strip()]
+    return values or None
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    """Plain columns that no terminal's width cuts short. Columns without any value are left out."""
+    cells = [
+        [f"{cell:.4f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in row]
+        for row in rows
+    ]
+    columns = [(title, *column) for title, *column in zip(header, *cells, strict=True) if any(column)]
+    widths = [max(map(len, column)) for column in columns]
+    for first, *others in zip(*columns, strict=True):
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip())
