@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import soundfile
 
-from earmark.audio.reading import AudioInfo, audio_info, read_audio
+from earmark.audio.decoder import AudioInfo
+from earmark.audio.reading import audio_info, read_audio
 from earmark.core.errors import EarmarkError
 from earmark.core.scores import Scores
 
@@ -107,7 +108,7 @@ def encode_curves(
         if positions[recording] < 0:
             continue
         edges, values = scores.edges_of(positions[recording]), scores.values_of(positions[recording])
-        first, last = max(np.searchsorted(edges, start, side="right") - 1, 0), np.searchsorted(edges, stop)
+        first, last = max(int(np.searchsorted(edges, start, side="right")) - 1, 0), np.searchsorted(edges, stop)
         if len(edges := edges[first : last + 1]) < 2:
             continue
         step = float(np.median(np.diff(edges)))

@@ -6,7 +6,7 @@ const LAYOUT = {
   lane: 42,
   lanes: Math.min(4, data.classes.length),
   get picture() {
-    return Math.max(200, Math.min(innerHeight - 345 - this.lanes * this.lane, 480));
+    return Math.max(200, Math.min(innerHeight - 358 - this.lanes * this.lane, 480));
   },
 };
 const LONGEST_VIEW = 24 * data.margin;
@@ -77,7 +77,7 @@ function drawViewer() {
   const near = rowsOf[recording].filter((row) => rows.onset[row] < stop && rows.offset[row] > start);
   const curves = curvesInView();
   const lanes = lanesFor(near, curves);
-  const height = LAYOUT.picture + LAYOUT.axis + LAYOUT.lanes * LAYOUT.lane;
+  const height = LAYOUT.picture + LAYOUT.axis + lanes.length * LAYOUT.lane;
   const [context, width] = surface($("view"), height);
   const topOf = (label) => LAYOUT.picture + LAYOUT.axis + lanes.indexOf(label) * LAYOUT.lane;
   targets = [];
