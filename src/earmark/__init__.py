@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from earmark.api.boxes import boxes as boxes
     from earmark.api.convert import convert as convert
+    from earmark.api.detect import detect as detect
+    from earmark.api.detector import Detector as Detector
+    from earmark.api.detector import load as load
     from earmark.api.evaluate import evaluate as evaluate
     from earmark.api.import_checkpoint import import_checkpoint as import_checkpoint
     from earmark.api.postprocessing import read_params as read_params
@@ -17,9 +20,13 @@ if TYPE_CHECKING:
     from earmark.api.tune import compare as compare
     from earmark.api.tune import tune as tune
     from earmark.boxing.params import Params as Params
+    from earmark.api.train import train as train
+    from earmark.api.list_models import list_classes as list_classes
+    from earmark.api.list_models import list_models as list_models
     from earmark.core.errors import EarmarkError as EarmarkError
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
+    from earmark.detection.results import BadAudio as BadAudio
     from earmark.formats.events import read_events as read_events
     from earmark.formats.scores import read_scores as read_scores
     from earmark.formats.scores import write_scores as write_scores
@@ -29,6 +36,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that `evaluate` does not wait for torch nor `--help` for numpy.
 _HOMES = {
     "Accumulator": "metrics.accumulator",
+    "BadAudio": "detection.results",
+    "Detector": "api.detector",
     "EarmarkError": "core.errors",
     "Events": "core.events",
     "Params": "boxing.params",
@@ -36,13 +45,18 @@ _HOMES = {
     "boxes": "api.boxes",
     "compare": "api.tune",
     "convert": "api.convert",
+    "detect": "api.detect",
     "evaluate": "api.evaluate",
     "import_checkpoint": "api.import_checkpoint",
+    "list_classes": "api.list_models",
+    "list_models": "api.list_models",
+    "load": "api.detector",
     "read_events": "formats.events",
     "read_params": "api.postprocessing",
     "read_scores": "formats.scores",
     "report": "api.report",
     "tune": "api.tune",
+    "train": "api.train",
     "write_events": "formats.writing",
     "write_scores": "formats.scores",
 }

@@ -1,0 +1,87 @@
+"""Samples in memory: from any layout and rate to the mono float32 that everything else takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import soxr
+
+from earmark.audio.decoder import AudioInfo
+from earmark.core.arrays import Floats, as_array
+from earmark.core.errors import EarmarkError
+
+SAMPLE_RATES = (100, 2_000_000)
+MAX_ARRAY_CHANNELS = 8
+"""An array with more is likelier a batch of clips, which must not be averaged."""
+
+
+def check_sample_rate(sample_rate: float, name: object) -> None:
+    low, high = SAMPLE_RATES
+    if not low <= sample_rate <= high:
+        raise EarmarkError(f"{name}: the sample rate must be {low} to {high:,} Hz, not {sample_rate}")
+
+
+def block_length(sample_rate: int, channels: int) -> int:
+    """Samples to take at once: enough to be quick, and few megabytes at any rate."""
+    return min(round(32 * sample_rate), (1 << 20) // channels)
+
+
+def as_float(values: Any, name: object) -> Floats:
+    """An array or tensor as float32, with integers scaled to ±1 as PCM is."""
+    samples = as_array(values)
+    if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2):
+        raise EarmarkError(f"{name}: samples must be numbers in 1 or 2 dimensions, not {samples.dtype} {samples.shape}")
+    if samples.dtype.kind == "f":
+        return samples.astype(np.float32, copy=False)
+    full_scale = np.float32(2.0 ** (8 * samples.itemsize - 1))
+    scaled: Floats = samples.astype(np.float32) / full_scale
+    return scaled - 1 if samples.dtype.kind == "u" else scaled
+
+
+class ArrayDecoder:
+    """A whole recording in memory, read like a file. The shorter of two axes is taken for the channels."""
+
+    def __init__(self, values: Any, sample_rate: int, name: object) -> None:
+        samples = as_float(values, name)
+        if not samples.size:
+            raise EarmarkError(f"{name}: there are no samples")
+        samples = samples.reshape(len(samples), -1)
+        if min(samples.shape) > MAX_ARRAY_CHANNELS:
+            raise EarmarkError(
+                f"{name}: {samples.shape} has more than {MAX_ARRAY_CHANNELS} channels."
+                " Give several clips as a dictionary of name to samples"
+            )
+        self._samples = samples if len(samples) >= samples.shape[1] else samples.T
+        self.info = AudioInfo(sample_rate, self._samples.shape[1], len(self._samples))
+
+    def blocks(self, first: int = 0, count: int | None = None) -> Iterator[Floats]:
+        wanted, length = self._samples[first:][:count], block_length(self.info.sample_rate, self.info.channels)
+        return (wanted[start : start + length] for start in range(0, len(wanted), length))
+
+
+def to_mono(block: Floats, channel: int | None, name: object) -> Floats:
+    """The mean of a sample × channel block, or the chosen channel, counted from 1."""
+    channels = block.shape[1]
+    if channel is not None and not 1 <= channel <= channels:
+        raise EarmarkError(f"{name}: there is no channel {channel}, as the audio has {channels}")
+    mono = block[:, (channel or 1) - 1]
+    if channel is None and channels > 1:
+        mono = sum(block.T[1:], mono) / channels  # many times faster than a mean along so short an axis
+    if not np.isfinite(mono).all():
+        raise EarmarkError(f"{name}: the audio holds samples that are not numbers")
+    return mono
+
+
+class Resampler:
+    """Changes the rate of consecutive mono blocks. The result does not depend on where they are cut."""
+
+    def __init__(self, source_rate: int, target_rate: int) -> None:
+        self._stream = None if source_rate == target_rate else soxr.ResampleStream(source_rate, target_rate, 1)
+
+    def push(self, block: Floats) -> Floats:
+        return self._stream.resample_chunk(np.ascontiguousarray(block)) if self._stream else block
+
+    def finish(self) -> Floats:
+        """What the filter still holds."""
+        nothing = np.empty(0, np.float32)
+        return self._stream.resample_chunk(nothing, last=True) if self._stream else nothing

@@ -1,0 +1,118 @@
+"""Finished recordings on disk, so that a run that was stopped can go on."""
+
+import hashlib
+import io
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from earmark.core.arrays import Floats, bounds_of
+from earmark.core.events import Events
+from earmark.core.files import atomic
+from earmark.core.scores import Scores
+from earmark.detection.recording import Result, Task
+from earmark.detection.sources import Source
+from earmark.models.model import Model
+
+VERSION = 1
+
+
+def fingerprint(models: Sequence[Model], *settings: object) -> str:
+    """Changes with anything that could change a result."""
+    digest = hashlib.sha256(repr((VERSION, settings)).encode())
+    for model in models:
+        digest.update(repr((model.classes, model.network.architecture)).encode())
+        for tensor in model.network.state_dict().values():
+            digest.update(tensor.numpy().tobytes())
+    return digest.hexdigest()
+
+
+class Journal:
+    """A file per finished recording, named by a hash of the settings and of the audio file's name, size and date.
+
+    So a result is never taken for that of other settings or of a file that changed since.
+    """
+
+    def __init__(self, folder: Path, settings: str, task: Task, sources: Mapping[str, Source]) -> None:
+        self.folder, self._task = folder, task
+        self._entries = {name: folder / _entry_name(settings, name, source) for name, source in sources.items()}
+        self.finished = {name for name in sources if self._holds(name)} if folder.exists() else set()
+
+    def add(self, result: Result) -> None:
+        events, scores = result
+        assert events.durations is not None
+        columns = [events.onsets, events.offsets, events.labels, events.confidences, events.detected]
+        arrays: list[Any] = [events.durations, np.array([own for own in columns if own is not None], np.float64)]
+        stored = io.BytesIO()
+        for array in arrays + ([scores.values, scores.edges, scores.clip_scores] if scores else []):
+            np.save(stored, array)
+        with atomic(self._entries[events.recordings[0]]) as draft:
+            draft.write_bytes(stored.getbuffer())
+        self.finished.update(events.recordings)
+
+    def events(self) -> Iterator[Events]:
+        """Each finished recording's events, in the order of the sources."""
+        for name in self._names():
+            durations, columns = self._arrays(name, 2)
+            yield Events(
+                onsets=columns[0],
+                offsets=columns[1],
+                labels=columns[2].astype(np.int64),
+                bounds=np.array([0, columns.shape[1]]),
+                recordings=(name,),
+                classes=self._task.params.classes,
+                confidences=columns[3],
+                detected=columns[4].astype(bool) if len(columns) > 4 else None,
+                durations=durations,
+            )
+
+    def scores(self) -> Scores:
+        """The scores of all finished recordings, mapped from disk rather than held in memory."""
+        names, classes, summaries = self._names(), self._task.params.classes, []
+        values_file, edges_file = self.folder / "values", self.folder / "edges"
+        with values_file.open("wb") as all_values, edges_file.open("wb") as all_edges:
+            for name in names:
+                durations, _, values, edges, clip_scores = self._arrays(name, 5)
+                all_values.write(values.data)
+                all_edges.write(edges.data)
+                summaries.append(([len(values)], durations, clip_scores))
+        lengths, durations, clip_scores = map(np.concatenate, zip(*summaries, strict=True))
+        return Scores(
+            values=np.memmap(values_file, np.float32, "c").reshape(-1, len(classes)),
+            edges=np.memmap(edges_file, np.float64, "c"),
+            bounds=bounds_of(lengths),
+            recordings=tuple(names),
+            classes=classes,
+            durations=durations,
+            clip_scores=clip_scores,
+        )
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _names(self) -> list[str]:
+        return [name for name in self._entries if name in self.finished]
+
+    def _arrays(self, name: str, count: int) -> list[Floats]:
+        with self._entries[name].open("rb") as file:
+            return [np.load(file) for _ in range(count)]
+
+    def _holds(self, name: str) -> bool:
+        """After a power cut, a file may have its name and not its contents."""
+        with suppress(FileNotFoundError, EOFError, ValueError):
+            return bool(self._arrays(name, 5 if self._task.keep_scores else 2))
+        return False
+
+
+def _entry_name(settings: str, name: str, source: Source) -> str:
+    state: object = uuid4()  # samples in memory, and files that cannot be examined, are never taken as done
+    if isinstance(source, Path):
+        with suppress(OSError):
+            stat = source.stat()
+            state = stat.st_size, stat.st_mtime_ns
+    return hashlib.sha256(repr((settings, name, state)).encode()).hexdigest()[:32]

@@ -1,0 +1,57 @@
+"""Audio that is still being recorded."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from earmark.audio.samples import as_float, to_mono
+from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError
+from earmark.core.events import Events
+from earmark.detection.recording import Member, Recording, Task
+
+NAME = "live"
+
+
+class Listener:
+    """Takes blocks of any size, and gives each event once no later audio can change it. `Detector.listen` makes one.
+
+    Together, the events are those that `detect` finds in the same audio. They come in the order that they end in.
+    """
+
+    def __init__(self, members: Sequence[Member], task: Task, sample_rate: int, channels: int) -> None:
+        self._members, self._task, self._channels = members, task, channels
+        self._recording = Recording(NAME, sample_rate, members, task)
+        self._nothing = Events.from_columns(
+            [], [], [], [], recordings=[NAME], classes=task.params.classes, confidences=[]
+        )
+        self._heard = self._finished = False
+
+    def push(self, samples: Any) -> Events:
+        """The events that these samples complete. With several channels, a block is sample × channel."""
+        block = as_float(samples, NAME)
+        block = block[:, None] if block.ndim == 1 else block
+        if block.shape[1] != self._channels:
+            raise EarmarkError(f"{NAME}: a block must be sample × {self._channels} channels, not {block.shape}")
+        self._heard |= bool(len(block))
+        # A copy, since sound drivers reuse their buffers.
+        return self._take(np.array(to_mono(block, self._task.channel, NAME)))
+
+    def finish(self) -> Events:
+        """The remaining events, once the audio has ended."""
+        events = self._take(None) if self._heard else self._nothing
+        self._finished = True
+        return events
+
+    def _take(self, block: Floats | None) -> Events:
+        if self._finished:
+            raise EarmarkError(f"{NAME}: this listener has finished")
+        cut = self._recording.cut(block)
+        if not any(cut.windows) and not cut.last:
+            return self._nothing
+        scored = [
+            list(member.scorer.score(window.samples for window in windows))
+            for member, windows in zip(self._members, cut.windows, strict=True)
+        ]
+        return Events.join(self._recording.box(cut, scored) or [self._nothing])

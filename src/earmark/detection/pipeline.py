@@ -1,0 +1,98 @@
+"""Many recordings in one flow: threads decode ahead, and the network takes windows across files without a pause."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice, tee
+from pathlib import Path
+from typing import NamedTuple
+
+from earmark.audio.samples import to_mono
+from earmark.boxing.params import Params
+from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError
+from earmark.core.events import Events
+from earmark.core.scores import Scores
+from earmark.detection.recording import Cut, Member, Outcome, Recording, Result, Task
+from earmark.detection.results import Outcomes
+from earmark.detection.sources import Source, opened
+from earmark.models.scorer import Scorer
+
+FILES_AHEAD = 4
+
+
+class _Step(NamedTuple):
+    recording: Recording
+    cut: Cut
+
+
+class _Failure(NamedTuple):
+    name: str
+    error: EarmarkError
+
+
+def run(
+    members: Sequence[Member],
+    task: Task,
+    sources: Mapping[str, Source],
+    advance: Callable[[float], None] = lambda seconds: None,
+) -> Iterator[Outcome]:
+    """Each source's outcome, in order. `advance` is told of every stretch of audio that is done."""
+    with closing(_decoded_ahead(_steps(name, source, members, task) for name, source in sources.items())) as decoded:
+        steps, *copies = tee(decoded, len(members) + 1)
+        scored = [member.scorer.score(_windows(copies[index], index)) for index, member in enumerate(members)]
+        found: list[Events] = []
+        seconds = 0.0
+        for step in steps:
+            if isinstance(step, _Failure):
+                yield step
+            else:
+                recording, cut = step
+                scores = [list(islice(own, len(windows))) for own, windows in zip(scored, cut.windows, strict=True)]
+                found += [events for events in recording.box(cut, scores) if len(events) or cut.last]
+                advance(cut.seconds - seconds)
+                seconds = cut.seconds
+                if not cut.last:
+                    continue
+                yield recording.name, Result(Events.join(found), recording.scores())
+            found, seconds = [], 0.0
+
+
+def score_files(scorer: Scorer, classes: Sequence[str], files: Mapping[str, Path]) -> Scores:
+    """The scores of named files, from a network in memory."""
+    task = Task(Params.default(classes), keep_scores=True)
+    outcomes = Outcomes(run([Member(scorer, tuple(classes))], task, files))
+    return outcomes.joined_scores()
+
+
+def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> Iterator[_Step | _Failure]:
+    try:
+        with opened(source) as decoder:
+            recording = Recording(name, decoder.info.sample_rate, members, task)
+            for block in decoder.blocks():
+                cut = recording.cut(to_mono(block, task.channel, source if isinstance(source, Path) else name))
+                if any(cut.windows):
+                    yield _Step(recording, cut)
+    except EarmarkError as error:
+        yield _Failure(name, EarmarkError(str(error)))  # without the traceback, which holds on to audio
+    else:
+        yield _Step(recording, recording.cut(None))
+
+
+def _decoded_ahead(recordings: Iterator[Iterator[_Step | _Failure]]) -> Generator[_Step | _Failure]:
+    """The steps of one recording after another. The next few recordings each have one step in the making."""
+    with ThreadPoolExecutor(FILES_AHEAD, "earmark-decoder") as pool:
+        waiting = deque((steps, pool.submit(next, steps)) for steps in islice(recordings, FILES_AHEAD))
+        while waiting:
+            steps, coming = waiting.popleft()
+            step = coming.result()
+            if isinstance(step, _Failure) or step.cut.last:
+                waiting.extend((later, pool.submit(next, later)) for later in islice(recordings, 1))
+            else:
+                waiting.appendleft((steps, pool.submit(next, steps)))
+            yield step
+
+
+def _windows(steps: Iterable[_Step | _Failure], member: int) -> Iterator[Floats]:
+    return (window.samples for step in steps if isinstance(step, _Step) for window in step.cut.windows[member])
