@@ -27,7 +27,7 @@ def rows(events):
     return [event[:4] for event in events]
 
 
-@pytest.mark.parametrize("column", ["Annotation", "Species", "Vogelart"])
+@pytest.mark.parametrize("column", ["Annotation", "Species", "Vogelart", "Art (deutsch)"])
 def test_raven_selection_in_two_views_is_one_event(tmp_path, column):
     table = raven(
         ["Delta Time (s)", "Notes", column],
@@ -137,6 +137,12 @@ def test_tags_yield_only_to_events_that_cover_them(tmp_path):
     save(tmp_path, {"weak.tsv": "filename\tevent_labels\nx.wav\tdog,rain\n"})
     with pytest.raises(EarmarkError, match="none for its tag rain"):
         read_events(tmp_path)
+
+
+def test_rejected_candidates_beside_labels_stay_out(tmp_path):
+    boxes = "filename,onset,offset,event_label,confidence,detected\ny,1,2,cat,0.9,True\ny,3,4,cat,0.1,False\n"
+    save(tmp_path, {"x.txt": "1\t2\tdog\n", "y.csv": boxes})
+    assert rows(read_events(tmp_path)) == [("x", 1, 2, "dog"), ("y", 1, 2, "cat")]
 
 
 def test_folder_without_labels(tmp_path):

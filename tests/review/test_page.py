@@ -66,9 +66,9 @@ def opened(browser, audio, tmp_path):
     assert not faults
 
 
-def tone_in_view(page):
-    """Where the 2 kHz tone is drawn, as shares of the view's width."""
-    expect(page.locator("#view")).to_have_attribute("data-rate", str(RATE))
+def tone_in_view(page, rate=RATE):
+    """Where the tone is drawn, as shares of the view's width."""
+    expect(page.locator("#view")).to_have_attribute("data-rate", str(rate))
     return page.evaluate("""() => {
         const view = document.getElementById("view"), width = view.width - 104;
         const pixels = view.getContext("2d").getImageData(104, 0, width, view.height).data;
@@ -191,6 +191,48 @@ def test_labels_and_recordings_without_events(opened):
     page = opened({"a/x": []})
     page.keyboard.press("a")
     expect(page.locator("#summary")).to_contain_text("0 boxes in 1 recording")
+
+
+def test_the_truth_gives_metrics_misses_and_false_alarms(opened, candidates):
+    truth = {"a/x": [(1.0, 2.0, "dog"), (3.0, 4.0, "dog"), (6.5, 7.5, MARKUP)], "b/x": [], "another job": []}
+    page = opened(candidates, truth=truth)
+    expect(page.locator("#assessment img")).to_have_count(3)
+    cells = page.locator("#assessment tbody tr", has_text="dog").locator("td").all_inner_texts()
+    figures = dict(zip(page.locator("#assessment th").all_inner_texts(), cells, strict=True))
+    assert [figures[name] for name in ("True events", "Missed", "False alarms", "Recall")] == ["2", "1", "1", "0.500"]
+    expect(page.locator("#assessment")).to_contain_text(MARKUP)
+
+    page.select_option("#show", "false")
+    expect(page.locator(".row .label")).to_have_text([MARKUP, "dog"])
+    page.select_option("#show", "missed")
+    expect(page.locator(".row .label")).to_have_text(["dog", MARKUP])
+    expect(page.locator("#accept")).to_be_disabled()
+    page.fill("#slider", "0.2")
+    expect(page.locator(".row .label")).to_have_text([MARKUP])
+
+
+def test_labels_without_confidences_against_the_truth(opened):
+    page = opened({"a/x": [(1.0, 2.0, "dog")]}, truth={"a/x": [(1.0, 2.0, "dog")], "b/x": [(95.0, 96.0, "dog")]})
+    expect(page.locator("#assessment dl div", has_text="Recall")).to_contain_text("0.500")
+    page.select_option("#show", "missed")
+    expect(page.locator(".row")).to_contain_text(["b/x"])
+
+
+def test_ultrasound_is_drawn_in_full_and_slowed(browser, tmp_path):
+    times = np.arange(256_000 * 4) / 256_000
+    call = 0.01 * np.sin(2 * np.pi * 110_000 * times) * (np.abs(times - 2) < 0.01)
+    (tmp_path / "audio").mkdir()
+    soundfile.write(tmp_path / "audio/bat.wav", np.column_stack([call, call]), 256_000, "PCM_24")
+    for megabytes in (1, 0):
+        bats = {"bat": [(1.99, 2.01, "bat")]}
+        report(bats, audio=tmp_path / "audio", output=tmp_path / "bats.html", megabytes=megabytes)
+        page = browser.new_page()
+        page.goto((tmp_path / "bats.html").as_uri())
+        if not megabytes:
+            page.set_input_files("#folder", tmp_path / "audio")
+        assert tone_in_view(page, 256_000) == pytest.approx([0.49, 0.51], abs=0.005)
+        expect(page.locator("#speed")).to_have_value("0.1")
+        page.close()
 
 
 def test_command(cli, candidates, audio, tmp_path):

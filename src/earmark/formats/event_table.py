@@ -100,7 +100,7 @@ def one_spelling(names: Iterable[str]) -> dict[str, str]:
         if _is_audio(name):
             with_extension[recording_id(name)].append(name)
     for name in spelling:
-        if not _is_audio(name) and len(full := with_extension.get(recording_id(name), ())) == 1:
+        if not _is_audio(name) and len(full := with_extension.get(recording_id(name), [])) == 1:
             spelling[name] = full[0]
     return spelling
 
@@ -108,6 +108,7 @@ def one_spelling(names: Iterable[str]) -> dict[str, str]:
 def times_of(table: Table, prefix: str = "") -> tuple[Floats, Floats]:
     """Each row's onset and offset: both NaN, or both in order."""
     onsets = table.numbers(table.require(prefix + "onset"))
+    offsets: Floats
     if not prefix and table.find("offset") is None and table.find("duration"):
         offsets = np.round(onsets + table.numbers(table.find("duration")), 9)
     else:

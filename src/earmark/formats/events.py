@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -135,37 +135,38 @@ def _events(table: Table, own_name: str, choice: LabelChoice) -> Events:
 
 def _read_folder(folder: Path, choice: LabelChoice) -> Events:
     parts, others = {}, []
-    for name, path in files_below(folder, LABEL_SUFFIXES).items():
+    for file, path in files_below(folder, LABEL_SUFFIXES).items():
         try:
-            parts[name] = _events(_table(path), recording_of(name), choice)
+            parts[file] = _events(_table(path), recording_of(file), choice)
         except NotLabelsError:
-            others.append(name)
+            others.append(file)
     if not parts:
         raise EarmarkError(f"{folder}: there are no label files in it" + f", only {some_of(others)}" * bool(others))
     if others:
         log.warning("%s: found no labels in %s", folder, some_of(others))
+    if any(part.detected is None and len(part) for part in parts.values()):
+        parts = {file: part.decided() for file, part in parts.items()}  # or rejected candidates would become events
+    names = _full_names({file: part.recordings for file, part in parts.items()})
+    joined = Events.join([part.take(range(len(names[file])), names=names[file]) for file, part in parts.items()])
+    return joined.with_classes(sorted(joined.classes))
 
-    # A file name within a label file takes that file's folder where two sites could share it.
+
+def _full_names(recordings: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Each label file's recordings. A bare name takes the file's folder where two sites could share it."""
     folders = defaultdict(set)
-    for file, part in parts.items():
-        for name in part.recordings:
+    for file, own in recordings.items():
+        for name in own:
             folders[recording_id(name)].add(file.rpartition("/")[0])
 
     def in_full(name: str, file: str) -> str:
         parent = file.rpartition("/")[0]
-        is_local = recording_id(f"{parent}/{name}") == recording_id(recording_of(file))
+        is_namesake = recording_id(f"{parent}/{name}") == recording_id(recording_of(file))
         is_shared = "/" not in name and len(folders[recording_id(name)]) > 1
-        return f"{parent}/{name}" if parent and (is_local or is_shared) else name
+        return f"{parent}/{name}" if parent and (is_namesake or is_shared) else name
 
-    names = {file: [in_full(name, file) for name in part.recordings] for file, part in parts.items()}
+    names = {file: [in_full(name, file) for name in own] for file, own in recordings.items()}
     spelling = one_spelling(name for own in names.values() for name in own)
-    joined = Events.join(
-        [
-            part.take(range(len(names[file])), names=[spelling[name] for name in names[file]])
-            for file, part in parts.items()
-        ]
-    )
-    return joined.with_classes(sorted(joined.classes))
+    return {file: [spelling[name] for name in own] for file, own in names.items()}
 
 
 def _without_spare_tags(events: Events, source: object) -> Events:

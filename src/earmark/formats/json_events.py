@@ -23,8 +23,9 @@ def read_json(path: Path) -> Table:
         raise EarmarkError(f"{path}, line {skipped + error.lineno}: this is not valid JSON ({error.msg})") from None
     content = values[0] if values and path.suffix.lower() != ".jsonl" else values
     if isinstance(content, dict) and all(isinstance(events, list) for events in content.values()):
-        is_wrapped = list(content) in (["events"], ["annotations"], ["detections"])
-        return table_of_records(*content.values(), str(path)) if is_wrapped else table_of_mapping(content, str(path))
+        if list(content) not in (["events"], ["annotations"], ["detections"]):
+            return table_of_mapping(content, str(path))
+        (content,) = content.values()
     return table_of_records(content, str(path))
 
 

@@ -14,7 +14,10 @@ from earmark.formats.table import Table, plain
 # Raven needs a band for each selection. Detectors write this one when they know none.
 _NO_BAND = (0.0, 15000.0)
 # Raven's own columns, which are never the label. Most measurements end in their unit.
-_MEASUREMENTS = re.compile(r".*\(.*\)|selection|view|channel|(begin|end|delta) .*|file offset.*", re.IGNORECASE)
+_MEASUREMENTS = re.compile(
+    r".*\((s|hz.*|db.*|u.?|bits|samples|frames)\)|selection|view|channel|(begin|end|delta) .*|file offset.*",
+    re.IGNORECASE,
+)
 _OURS = {"confidence": "Confidence", "detected": "Detected"}
 
 

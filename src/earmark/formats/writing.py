@@ -118,7 +118,7 @@ def _write(sheet: Sheet, path: Path | None, name: str) -> None:
     elif name == "parquet":
         write(sheet, path)
     else:
-        with path.open("w", encoding="utf-8", newline="") as file:
+        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             write(sheet, file)
 
 

@@ -9,8 +9,8 @@ from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.scores import Scores
+from earmark.plots.colours import colour_of
 
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b58900", "#6c5ce7", "#0e9aa7", "#8c564b")
 _COLUMNS = 1600
 _RANGE_DB = 70
 _MOST_LANES = 12
@@ -41,7 +41,7 @@ def draw_recording(
     if title:
         top.set_title(title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
     for index, (axes, label) in enumerate(zip(below, lanes, strict=True)):
-        colour = _COLOURS[index % len(_COLOURS)]
+        colour = colour_of(index)
         if scores is not None and label in curves:
             axes.stairs(curves[label], scores.edges, baseline=None, color=colour, linewidth=1.1)
         _draw_lane(axes, label, events.with_classes([label]), colour, len(samples) / sample_rate)

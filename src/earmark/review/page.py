@@ -5,6 +5,7 @@ import json
 import logging
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from earmark.core.files import PathLike, atomic, refuse_to_overwrite
 from earmark.core.names import match_recordings
 from earmark.core.scores import Scores
 from earmark.formats.rows import TIME_DECIMALS
+from earmark.plots.colours import CLASS_COLOURS
 from earmark.review.excerpts import STORED_RATE, Recordings, Stretch, choose_stretches, encode_curves, encode_excerpts
 from earmark.review.rows import Kind, Rows
 
@@ -49,19 +51,18 @@ def write_page(
     """
     if not megabytes >= 0:
         raise EarmarkError(f"--megabytes cannot be {megabytes}")
-    if not events.recordings:
-        raise EarmarkError("there is nothing to review: the events name no recording")
+    if not events.recordings:  # a table without rows: nothing was found anywhere
+        events = events.take([-1] * len(audio), names=list(audio))
     refuse_to_overwrite(destination, audio.values())
-    assessment = None
-    if truth is None:
-        rows = Rows.of(events)
-    else:
-        from earmark.review.assessment import assess
+    if truth is not None:
+        from earmark.review.assessment import assess, paired  # loads numba and matplotlib
 
-        rows, assessment = assess(events, truth)
-    names = rows.events.recordings
+        events, truth = paired(events, truth, list(audio))
+    names = events.recordings
     recordings = Recordings(_paths(names, audio))
-    durations = _durations(rows.events, recordings)
+    events = _with_durations(events, recordings)
+    rows, assessment = (Rows.of(events), None) if truth is None else assess(events, truth)
+    durations = _extents(rows.events, recordings)
     classes = list(dict.fromkeys([*rows.events.classes, *(() if scores is None else scores.classes)]))
 
     # A view shows an event with this much on both sides: seconds for a dog, a fraction of one for a bat.
@@ -80,6 +81,7 @@ def write_page(
     data = {
         "id": _identity(rows),
         "classes": classes,
+        "colours": CLASS_COLOURS,
         "names": names,
         "durations": np.round(durations, 3).tolist(),
         "links": [path and _link(path, Path(destination)) for path in recordings.paths],
@@ -117,14 +119,22 @@ def _paths(names: tuple[str, ...], audio: Mapping[str, Path]) -> list[Path | Non
     return paths
 
 
-def _durations(events: Events, recordings: Recordings) -> Floats:
-    durations = events.durations
-    if durations is None:
+def _with_durations(events: Events, recordings: Recordings) -> Events:
+    if events.durations is not None:
+        return events
+    known = [info.duration for index in range(len(events.recordings)) if (info := recordings.info(index))]
+    return replace(events, durations=np.array(known)) if len(known) == len(events.recordings) else events
+
+
+def _extents(events: Events, recordings: Recordings) -> Floats:
+    """How much of each recording there is to show: its audio, and any event past the end."""
+    if events.durations is None:
         infos = map(recordings.info, range(len(events.recordings)))
-        durations = np.array([info.duration if info else 1.0 for info in infos])
-    durations = durations.astype(np.float64)
-    np.maximum.at(durations, events.owners, events.offsets)
-    return durations
+        extents = np.array([info.duration if info else 1.0 for info in infos])
+    else:
+        extents = events.durations.astype(np.float64)
+    np.maximum.at(extents, events.owners, events.offsets)
+    return extents
 
 
 def _wanted(rows: Rows, durations: Floats, margin: float) -> Iterator[Stretch]:

@@ -145,7 +145,8 @@ function onKey(event) {
 }
 
 function listen() {
-  for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = action;
+  // A button that kept the focus would be pressed again by the space bar.
+  for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = () => ($(id).blur(), action());
   addEventListener("keydown", onKey);
   addEventListener("resize", () => (refresh(), showView({ ...state.view })));
   addEventListener("storage", () => (loadDecisions(), refresh()));

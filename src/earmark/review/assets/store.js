@@ -5,7 +5,6 @@ const data = JSON.parse($("data").textContent);
 const { rows } = data;
 const ALL_ROWS = Int32Array.from(rows.onset.keys());
 const KIND = { box: 0, hit: 1, falseAlarm: 2, truth: 3 };
-const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b58900", "#6c5ce7", "#0e9aa7", "#8c564b", "#d6336c", "#5c940d", "#1c4f9c", "#9c36b5"];
 
 const state = {
   threshold: null, // null stands for each class's own
@@ -14,7 +13,7 @@ const state = {
   view: { recording: 0, start: 0, stop: 1 },
 };
 
-const colourOf = (label) => COLOURS[label % COLOURS.length];
+const colourOf = (label) => data.colours[label % data.colours.length];
 const isTruth = (row) => rows.kind[row] === KIND.truth;
 const confidenceOf = (row) => rows.confidence?.[row] ?? 1;
 const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
