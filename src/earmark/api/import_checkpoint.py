@@ -14,13 +14,17 @@ from earmark.audio.reading import read_audio
 from earmark.boxing.params import Params
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
-from earmark.formats.architecture import Architecture
+from earmark.formats.architecture import BUILT_IN_ENCODERS, Architecture
 from earmark.formats.classes import read_classes
+from earmark.models.audioset import read_class_list
 from earmark.models.model import Model, check_destination
+from earmark.models.named import DOWNLOADABLE
+from earmark.models.pretrained import frame_level_model
+from earmark.models.pretrained_files import Pretrained, read_pretrained_file
 from earmark.models.published import class_count, load_published, read_checkpoint
-from earmark.nn import presets
 from earmark.nn.front_end import RANGE_GROUP, FrontEnd
 from earmark.nn.network import Network
+from earmark.nn.presets import PRESETS
 
 log = logging.getLogger(__name__)
 
@@ -37,36 +41,70 @@ def import_checkpoint(
     branches: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Save a checkpoint of the MDFD paper's authors as a model, and return the model's folder.
+    """Save a checkpoint of the MDFD paper's authors or of PretrainedSED as a model, and return the model's folder.
 
-    `audio` is like what the network was trained on, and gives the range that scales its input. `classes` are the
-    names of its outputs, or a file with one per line; without them they are numbered. `branches` replaces the preset's.
+    `classes` are the names of its outputs, or a file with one per line; without them they are numbered. For a CRNN,
+    `audio` is like what it was trained on and gives the range that scales its input, and `branches` replaces the
+    preset's.
 
     >>> import_checkpoint("best_teacher.pt", preset="mdfd", audio="desed/weak", output="mdfd")  # doctest: +SKIP
+    >>> import_checkpoint("BEATs_strong_1.pt", preset="beats", output="beats")  # doctest: +SKIP
     """
     check_destination(output, overwrite=overwrite)
-    values = presets.preset(preset).model_dump()
+    provenance = {"imported_from": Path(checkpoint).name, "preset": preset}
+    encoder = DOWNLOADABLE[preset].encoder if preset in DOWNLOADABLE else preset
+    if encoder in BUILT_IN_ENCODERS:
+        if branches is not None:
+            raise EarmarkError(f"{preset} has no dynamic branches to replace")
+        pretrained = _read_frame_level(checkpoint, encoder)
+        model = frame_level_model(pretrained, _class_names(checkpoint, pretrained.classes, classes), provenance)
+    elif preset in PRESETS:
+        network = _read_crnn(checkpoint, preset, branches)
+        names = _class_names(checkpoint, network.crnn.frame_head.out_features, classes)
+        if audio is None:
+            raise EarmarkError(f"{checkpoint} lacks the range of its input: name typical recordings with --audio")
+        network.front_end.fit_range(_mel_groups(network.front_end, list(find_audio(audio).values())))
+        if (layout := network.architecture.network).branches:
+            axes = "time and frequency" if layout.dilate_time else "frequency"
+            log.info("A checkpoint does not show its dilations. Assumed %s, over %s.", layout.branches, axes)
+        model = Model(network, names, Params.default(names), provenance)
+    else:
+        raise EarmarkError(f"there is no preset {preset!r}: choose from {', '.join([*PRESETS, *BUILT_IN_ENCODERS])}")
+    model.write(output, overwrite=overwrite)
+    return Path(output)
+
+
+def _read_frame_level(checkpoint: PathLike, encoder: str) -> Pretrained:
+    pretrained = read_pretrained_file(checkpoint)
+    if pretrained.settings.name != encoder:
+        raise EarmarkError(f"{checkpoint} is a checkpoint of the preset {pretrained.settings.name}, not {encoder}")
+    if not pretrained.head:
+        raise EarmarkError(f"{checkpoint} is an encoder without a frame head: it needs training before it can detect")
+    return pretrained
+
+
+def _read_crnn(checkpoint: PathLike, preset: str, branches: str | None) -> Network:
+    values = PRESETS[preset].model_dump()
     if branches is not None:
         values["network"]["branches"] = branches
     architecture = Architecture.parse(values, f"preset {preset}")
     tensors = read_checkpoint(checkpoint)
     try:
-        network = Network(architecture, count := class_count(tensors))
+        network = Network(architecture, class_count(tensors))
         load_published(network.crnn, tensors)
     except EarmarkError as error:
         raise EarmarkError(f"{checkpoint} is not a checkpoint of the preset {preset}: {error}") from error
-    names = tuple(map(str, range(count))) if classes is None else read_classes(classes)
+    return network
+
+
+def _class_names(checkpoint: PathLike, count: int, classes: PathLike | Sequence[str] | None) -> tuple[str, ...]:
+    if classes is None:
+        return tuple(map(str, range(count)))
+    is_authors_list = isinstance(classes, str | Path) and Path(classes).suffix == ".py"
+    names = read_class_list(Path(str(classes))) if is_authors_list else read_classes(classes)
     if len(names) != count:
         raise EarmarkError(f"{checkpoint} has {count} classes, but {len(names)} are named")
-    if audio is None:
-        raise EarmarkError(f"{checkpoint} does not hold the range of its input: name typical recordings with --audio")
-    network.front_end.fit_range(_mel_groups(network.front_end, list(find_audio(audio).values())))
-    if (layout := architecture.network).branches:
-        axes = "time and frequency" if layout.dilate_time else "frequency"
-        log.info("A checkpoint does not show its dilations. Assumed %s, over %s.", layout.branches, axes)
-    provenance = {"imported_from": Path(checkpoint).name, "preset": preset}
-    Model(network, names, Params.default(names), provenance).write(output, overwrite=overwrite)
-    return Path(output)
+    return names
 
 
 def _mel_groups(front_end: FrontEnd, files: Sequence[Path]) -> Iterator[Tensor]:

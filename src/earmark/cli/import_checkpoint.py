@@ -26,13 +26,14 @@ def run(
     checkpoint
         A state dict saved by torch. No code in it is run.
     preset
-        Its network: crnn, fdy, dfd, pfd, mfd or mdfd.
+        Its network: crnn, fdy, dfd, pfd, mfd or mdfd, or PretrainedSED's beats, atst_frame, frame_mn10 or frame_mn06.
     output
         The folder to save the model in.
     audio
-        Files or folders like the training data, which give the range that scales the network's input.
+        Files or folders like the training data, which give the range that scales a CRNN's input.
     classes
-        A file with one class name per line, in the order of the outputs. Without it they are numbered.
+        A file with one class name per line, in the order of the outputs, or PretrainedSED's audioset_classes.py.
+        Without it they are numbered.
     branches
         Other dynamic branches than the preset's, such as "(1)x3+(2,3)x2".
     overwrite

@@ -2,15 +2,26 @@
 
 import re
 from fractions import Fraction
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from earmark.core.errors import EarmarkError
 
 KERNELS = 4
 """Basis kernels in a dynamic branch."""
 MAX_DILATION = 16
+BUILT_IN_ENCODERS = ("atst_frame", "beats", "frame_mn06", "frame_mn10")
+ENCODER_RATE, ENCODER_WINDOW, ENCODER_FRAME = 16_000, 160_000, 640
+"""Every encoder reads 10 s at 16 kHz. Without a CRNN, its vectors are pooled to frames of 40 ms."""
 
 Branch = tuple[int, ...]
 """The dilation of each basis kernel."""
@@ -37,12 +48,12 @@ class Settings(BaseModel):
 class FrontEndSettings(Settings):
     """From a window of audio to a mel spectrogram. The defaults are the MDFD paper's."""
 
-    sample_rate: int = Field(16_000, ge=100, le=1_000_000)
-    window_samples: int = Field(160_000, ge=1024, le=1 << 22)
-    fft_size: int = Field(2048, ge=32, le=1 << 15, multiple_of=2)
-    hop: int = Field(256, ge=8)
-    bands: int = Field(128, ge=2, le=512)
-    low_hz: float = Field(0, ge=0)
+    sample_rate: int = Field(default=16_000, ge=100, le=1_000_000)
+    window_samples: int = Field(default=160_000, ge=1024, le=1 << 22)
+    fft_size: int = Field(default=2048, ge=32, le=1 << 15, multiple_of=2)
+    hop: int = Field(default=256, ge=8)
+    bands: int = Field(default=128, ge=2, le=512)
+    low_hz: float = Field(default=0, ge=0)
     high_hz: float = 8000
 
     @model_validator(mode="after")
@@ -77,23 +88,25 @@ class BlockShape(NamedTuple):
 class NetworkSettings(Settings):
     """CRNN, FDY, DFD, PFD, MFD and MDFD, which differ only in their branches. The defaults are the plain CRNN."""
 
-    widths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field((32, 64, 128, 256, 256, 256, 256), min_length=1)
+    widths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field(
+        default=(32, 64, 128, 256, 256, 256, 256), min_length=1
+    )
     """Each block's base width. Every block halves the frequency bins."""
     channels: _Share = "1"
     """Output channels as a share of the base width: the paper's "n/8 channels"."""
-    branches: str = Field("", max_length=500)
+    branches: str = Field(default="", max_length=500)
     """The dynamic branches in the paper's notation, such as `(1)x5+(2,3)+(2,2,3)+(2,3,3)`."""
     branch_width: _Share = "1/8"
     """One branch's channels as a share of the base width. What the branches leave is static."""
     dilate_time: bool = False
-    pre_convolution: int = Field(0, ge=0, le=256)
+    pre_convolution: int = Field(default=0, ge=0, le=256)
     """Channels of a convolution before the first block, which is dynamic only then."""
-    time_poolings: int = Field(2, ge=0, le=3)
+    time_poolings: int = Field(default=2, ge=0, le=3)
     """How many of the first blocks halve the frames too."""
-    gru_units: int = Field(256, ge=1, le=2048)
-    gru_layers: int = Field(2, ge=1, le=8)
-    block_dropout: float = Field(0.5, ge=0, lt=1)
-    head_dropout: float = Field(0.5, ge=0, lt=1)
+    gru_units: int = Field(default=256, ge=1, le=2048)
+    gru_layers: int = Field(default=2, ge=1, le=8)
+    block_dropout: float = Field(default=0.5, ge=0, lt=1)
+    head_dropout: float = Field(default=0.5, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -119,36 +132,70 @@ class NetworkSettings(Settings):
         return blocks
 
 
+class EncoderSettings(Settings):
+    """A pretrained encoder: a built-in one, or one from Hugging Face with all that it takes to build it again."""
+
+    name: str
+    config: dict[str, Any] | None = None
+    """A Hugging Face model's configuration."""
+    normalize: bool = False
+    """Whether a Hugging Face model reads a waveform of zero mean and unit variance."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.config is None and self.name not in BUILT_IN_ENCODERS:
+            raise ValueError(f"{self.name!r} is none of {', '.join(BUILT_IN_ENCODERS)}, and has no config")
+        return self
+
+
 class Architecture(Settings):
-    """Everything about a model that is fixed before it is trained."""
+    """Everything about a model that is fixed before it is trained: a CRNN, pretrained encoders, or both."""
 
     front_end: FrontEndSettings = Field(default_factory=FrontEndSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
+    encoders: tuple[EncoderSettings, ...] = Field(default=(), max_length=8)
+    head: Literal["crnn", "linear"] = "crnn"
+    """What scores the frames. A linear head reads the encoders alone, and has no `front_end` or `network`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         blocks = len(self.network.widths)
         if self.front_end.bands != 2**blocks:
             raise ValueError(f"{blocks} blocks need {2**blocks} mel bands, not {self.front_end.bands}")
+        if self.encoders and (self.sample_rate, self.window_samples) != (ENCODER_RATE, ENCODER_WINDOW):
+            raise ValueError(f"encoders need a sample_rate of {ENCODER_RATE} and window_samples of {ENCODER_WINDOW}")
+        if not self.has_crnn and not self.encoders:
+            raise ValueError("a linear head needs an encoder")
+        if not self.has_crnn and (self.front_end, self.network) != (FrontEndSettings(), NetworkSettings()):
+            raise ValueError("front_end and network describe a CRNN, which a model with a linear head does not have")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_absent_parts(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        absent = () if self.has_crnn else ("front_end", "network")
+        return {name: part for name, part in serialize(self).items() if name not in absent}
+
+    @property
+    def has_crnn(self) -> bool:
+        return self.head == "crnn"
 
     @property
     def sample_rate(self) -> int:
-        return self.front_end.sample_rate
+        return self.front_end.sample_rate if self.has_crnn else ENCODER_RATE
 
     @property
     def window_samples(self) -> int:
-        return self.front_end.window_samples
+        return self.front_end.window_samples if self.has_crnn else ENCODER_WINDOW
 
     @property
     def frame_samples(self) -> int:
         """The length of an output frame."""
-        return self.front_end.hop << self.network.time_poolings
+        return self.front_end.hop << self.network.time_poolings if self.has_crnn else ENCODER_FRAME
 
     @property
     def frames(self) -> int:
         """Output frames in a window."""
-        return self.front_end.frames >> self.network.time_poolings
+        return self.front_end.frames >> self.network.time_poolings if self.has_crnn else ENCODER_WINDOW // ENCODER_FRAME
 
 
 def parse_branches(notation: str) -> tuple[Branch, ...]:

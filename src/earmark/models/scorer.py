@@ -26,6 +26,8 @@ class Scorer:
         for layer in self.network.modules():
             if isinstance(layer, DynamicConv):
                 layer.bfloat16 = self.bfloat16
+        for encoder in self.network.each_encoder():
+            encoder.compile_for_inference(bfloat16=self.bfloat16)
 
     def score(self, windows: Iterable[Floats]) -> Iterator[tuple[Floats, Floats]]:
         """Frame × class scores and clip scores for each float32 window, in order. It reads some windows ahead."""
