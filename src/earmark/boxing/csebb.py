@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from earmark.boxing.method import Setting, per_lane
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import compiled
+from earmark.core.compiled import lean
 from earmark.core.errors import EarmarkError
 from earmark.metrics.tracks import NEVER, Track, to_ticks
 
 # A tentative event, with the gap before it. Areas are scores times microseconds.
 _EVENT = np.dtype([("onset", "i8"), ("offset", "i8"), *((name, "f8") for name in ("area", "peak", "gap_area", "gap"))])
 _NO_PEAK = -1.0
+_NOTHING = np.array([(0, -NEVER, 0.0, _NO_PEAK, 0.0, np.inf)], _EVENT)
 _RATIO_OFFSET = 1e-3
 _SLACK = 2
 """Microseconds within which two times are one, so that rounded frame edges leave no slivers."""
@@ -64,8 +65,7 @@ class ChangeBoxer:
         self._halves: Ints = to_ticks(per_lane(settings, choice, "step") / 2)
         self._absolute = per_lane(settings, choice, "merge_abs", np.inf)
         self._relative = per_lane(settings, choice, "merge_rel", np.inf)
-        self._unfinished, self._open = np.empty(len(choice), _EVENT), np.empty(len(choice), _EVENT)
-        self._unfinished[:] = self._open[:] = (0, -NEVER, 0.0, _NO_PEAK, 0.0, np.inf)
+        self._unfinished, self._open = _NOTHING.repeat(len(choice)), _NOTHING.repeat(len(choice))
 
     def feed(self, frames: Track, bounds: Ints, last: bool) -> Track:
         return self.merge(self.tentative(frames, bounds, last), last)
@@ -101,7 +101,7 @@ class ChangeBoxer:
         return np.where(self._open["peak"] == _NO_PEAK, upcoming, self._open["onset"])
 
 
-@compiled
+@lean
 def _find_events(
     onsets: Ints,
     offsets: Ints,
@@ -163,7 +163,7 @@ def _find_events(
         ends[lane + 1] = count
 
 
-@compiled
+@lean
 def _merge(
     events: NDArray[Any],
     bounds: Ints,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from earmark.boxing.method import Setting, per_lane
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import compiled
+from earmark.core.compiled import lean
 from earmark.metrics.median import median_filter
 from earmark.metrics.tracks import NEVER, SECOND, Track
 
@@ -103,7 +103,7 @@ class ThresholdBoxer:
         return np.where(self._open["offset"] > self._open["onset"], self._open["onset"], self._done)
 
 
-@compiled
+@lean
 def _runs_above(
     onsets: Ints,
     offsets: Ints,

@@ -38,6 +38,16 @@ def compiled(function: Any = None, /, **options: Any) -> Any:
         return njit()
 
 
+def lean(function: Kernel) -> Kernel:
+    """`compiled` for a kernel that allocates nothing. Without reference counts, slices and helpers cost nothing."""
+    return compiled(_nrt=False)(function)
+
+
+def inlined(function: Kernel) -> Kernel:
+    """`lean` for a helper that only kernels call."""
+    return compiled(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
+
+
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], *, memory_each: int = 1) -> list[Result]:
     """`work` on each item, in order, on as many cores as `NUMBA_NUM_THREADS` and the bytes that each needs allow."""
     cores: int = vars(numba.config)["NUMBA_NUM_THREADS"]

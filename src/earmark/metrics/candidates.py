@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import compiled
+from earmark.core.compiled import lean
 from earmark.metrics.tracks import Track
 
 
@@ -21,7 +21,7 @@ class Candidates(NamedTuple):
 
 
 def candidates_of(track: Track) -> Candidates:
-    """For frames, each frame stands for the run around it that scores at least as high, so n frames give n candidates."""
+    """A frame stands for the run around it that scores at least as high, so n frames give n candidates."""
     count = len(track)
     if track.kind == "boxes":
         return Candidates(track.onsets, track.offsets, track.values, np.full(count, -1, np.int32))
@@ -37,7 +37,7 @@ def candidates_of(track: Track) -> Candidates:
     return runs
 
 
-@compiled
+@lean
 def _nest(onsets: Ints, offsets: Ints, values: Floats, starts: Ints, ends: Ints, parents: Ints, stack: Ints) -> None:
     """The stack holds the runs that are still growing, lowest first. A frame ends those that are not below it."""
     depth = 0

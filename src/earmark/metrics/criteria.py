@@ -44,6 +44,25 @@ class Case:
     def candidates(self) -> Candidates:
         return self._once("candidates", lambda: candidates_of(self.reviewed))
 
+    def down_to(self, alarms: Floats) -> "Case":
+        """This case without frames so low that any threshold reaching them gives over `alarms` false alarms per sample.
+
+        A recording without a true event has a false alarm at every threshold below its highest score. Among many short
+        recordings, that settles most frames before any is sorted.
+        """
+        return self if self.track.kind != "frames" else self._once(alarms.tobytes(), lambda: self._cut(alarms)) or self
+
+    def _cut(self, alarms: Floats) -> "Case | None":
+        if alarms.max() >= len(self.truth.ends):
+            return None
+        peaks = _highest(self.reviewed, _lanes(self.truth))
+        peaks[lanes_of(self.truth.events(self.label)[0])] = -np.inf
+        order = np.argsort(-peaks)
+        enough = (self.truth.weights[:, order].cumsum(axis=1) > alarms[:, None]).all(axis=0)
+        if not enough[-1] or (lowest := peaks[order[enough.argmax()]]) == -np.inf:
+            return None
+        return self.with_track(self.reviewed.where(np.flatnonzero(self.reviewed.values >= lowest)))
+
     def of_events(self, changes: Changes) -> Sweep:
         """The sweep with these sorted changes, measured against the true events."""
         return Sweep(changes, self.truth.weights, self.truth.event_counts[self.label], self.truth.hours[self.label])
@@ -60,8 +79,8 @@ class Case:
 class Intersection:
     """A detection is relevant when true events cover `dtc` of it, and otherwise a false alarm.
 
-    A true event is found when relevant detections cover `gtc` of it. A false alarm cross-triggers each other class whose
-    events cover `cttc` of it.
+    A true event is found when relevant detections cover `gtc` of it. A false alarm cross-triggers each other class
+    whose events cover `cttc` of it.
     """
 
     dtc: float = 0.7
@@ -188,18 +207,22 @@ class Clip:
         return "whole recordings"
 
     def sweep(self, case: Case) -> Sweep:
-        truth, origins = case.truth, lane_origins(len(case.truth.ends))
-        cells = origins - ORIGIN, origins + LONGEST
+        truth, cells = case.truth, _lanes(case.truth)
         scores, positive = _highest(case.reviewed, cells), _touched(*truth.events(case.label), cells)
         if truth.weak.any():
             scores[truth.weak] = _highest(case.track, cells)[truth.weak]
             positive[truth.tagged[case.label]] = True
         counted = _touched(*truth.reviewed[case.label][:2], cells) | truth.weak
         weak_hours = np.einsum("sr,r->s", truth.weights, truth.ends * truth.weak / HOUR)
-        return _sweep_cells(case, np.arange(len(origins)), scores, counted, positive, weak_hours)
+        return _sweep_cells(case, np.arange(len(scores)), scores, counted, positive, weak_hours)
 
 
 Criterion = Intersection | Collar | Segment | Clip
+
+
+def _lanes(truth: Truth) -> tuple[Ints, Ints]:
+    origins = lane_origins(len(truth.ends))
+    return origins - ORIGIN, origins + LONGEST
 
 
 def _highest(track: Track, cells: tuple[Ints, Ints]) -> Floats:

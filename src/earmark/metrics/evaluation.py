@@ -101,9 +101,8 @@ def _allowed(metrics: Sequence[str] | None, output: Output, timed: bool) -> dict
 
 def _obstacle(measure: Measure, output: Output, timed: bool) -> str | None:
     """Why a measure cannot be taken from this output."""
-    if output.kind == "operating points":
-        if not isinstance(measure, Psds) or measure.thresholds:
-            return "cannot be read from operating points, which give only PSDS over all of them"
+    if output.kind == "operating points" and (not isinstance(measure, Psds) or measure.thresholds):
+        return "cannot be read from operating points, which give only PSDS over all of them"
     if output.kind == "events" and not (isinstance(measure, Decision) and measure.goal is None):
         return "needs scores or every candidate, as a table cut at a threshold would understate it (see --candidates)"
     if isinstance(measure, Psds) and measure.median_lengths and output.kind != "scores":

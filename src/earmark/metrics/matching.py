@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.core.arrays import Bools, Floats, Ints
-from earmark.core.compiled import compiled
+from earmark.core.compiled import inlined, lean
 from earmark.metrics.sweep import ALARM, CROSS, HIT, Changes
 from earmark.metrics.tracks import LANE_BITS
 
@@ -19,7 +19,7 @@ COVER = -1
 PAIR = np.dtype([("candidate", "i8"), ("event", "i8")])
 
 
-@compiled
+@lean
 def judge_intersections(
     onsets: Ints,
     offsets: Ints,
@@ -62,7 +62,7 @@ def judge_intersections(
     return _write_net(changes, count, onsets, levels, hits, 0, len(onsets), HIT)
 
 
-@compiled
+@lean
 def add_cross_triggers(
     onsets: Ints,
     offsets: Ints,
@@ -102,7 +102,7 @@ def add_cross_triggers(
     return count
 
 
-@compiled
+@lean
 def settle_cover(changes: Changes, true_onsets: Ints, true_offsets: Ints, gtc: float, covered: Ints) -> int:
     """Turns sorted changes of cover into hits where an event crosses GTC, in place, and drops the rest of them."""
     count = 0
@@ -119,7 +119,7 @@ def settle_cover(changes: Changes, true_onsets: Ints, true_offsets: Ints, gtc: f
     return count
 
 
-@compiled
+@lean
 def find_pairs(
     onsets: Ints, offsets: Ints, true_onsets: Ints, true_offsets: Ints, collar: int, limits: Ints, pairs: NDArray[Any]
 ) -> int:
@@ -136,7 +136,7 @@ def find_pairs(
     return count
 
 
-@compiled
+@lean
 def follow_matching(steps: Ints, bounds: Ints, neighbours: Ints, events: int, work: Ints, gains: Ints) -> None:
     """How a maximum matching grows or shrinks as each candidate of `steps` appears, and vanishes at its second mention.
 
@@ -176,7 +176,7 @@ def follow_matching(steps: Ints, bounds: Ints, neighbours: Ints, events: int, wo
             came_from[end] = -1
 
 
-@compiled
+@lean
 def write_matches(
     onsets: Ints, offsets: Ints, levels: Floats, parents: Ints, places: Ints, gains: Ints, net: Ints, changes: Changes
 ) -> int:
@@ -192,7 +192,7 @@ def write_matches(
     return _write_net(changes, count, onsets, levels, hits, 0, len(onsets), HIT)
 
 
-@compiled
+@lean
 def raise_cells(onsets: Ints, offsets: Ints, values: Floats, starts: Ints, ends: Ints, highest: Floats) -> None:
     """Raises each cell to the values of the stretches that overlap it. Both are in order of onset."""
     first = 0
@@ -205,7 +205,7 @@ def raise_cells(onsets: Ints, offsets: Ints, values: Floats, starts: Ints, ends:
             cell += 1
 
 
-@compiled(forceinline=True)
+@inlined
 def _first_above(times: Ints, time: int, guess: int) -> int:
     """The position of the first of the sorted times that is later than `time`."""
     low, high = guess, guess
@@ -219,13 +219,13 @@ def _first_above(times: Ints, time: int, guess: int) -> int:
     return low
 
 
-@compiled(forceinline=True)
+@inlined
 def _covered(starts: Ints, ends: Ints, running: Ints, first: int, stop: int, onset: int, offset: int) -> Any:
     """How much of a stretch the events `first:stop` cover, all of which overlap it."""
     return running[stop] - running[first] - max(onset - starts[first], 0) - max(ends[stop - 1] - offset, 0)
 
 
-@compiled(forceinline=True)
+@inlined
 def _write(changes: Changes, count: int, level: float, recording: int, kind: int, amount: int) -> int:
     if count < len(changes):
         change = changes[count]
@@ -233,7 +233,7 @@ def _write(changes: Changes, count: int, level: float, recording: int, kind: int
     return count + 1
 
 
-@compiled(forceinline=True)
+@inlined
 def _write_net(
     changes: Changes, count: int, onsets: Ints, levels: Floats, net: Ints, low: int, high: int, kind: int
 ) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
-from earmark.metrics.criteria import Case, Criterion
+from earmark.metrics.criteria import Case, Collar, Criterion, Intersection
 from earmark.metrics.sweep import Counts, Sweep
 
 
@@ -48,6 +48,9 @@ def macro_average(parts: Sequence[Part]) -> Floats:
 
 
 Figure = Literal["f1", "precision", "recall", "error_rate"]
+_BEST_F1 = "the best F1"
+_HOPELESS = 20
+_ROUNDING = 1e-9
 
 
 def figure_of(figure: Figure, hits: Any, alarms: Any, truths: Any) -> Floats:
@@ -97,15 +100,25 @@ class Decision:
             return f"at most {self.false_alarms:g} false alarms an hour"
         if self.precision or self.recall:
             return f"a precision of {self.precision:g}" if self.precision else f"a recall of {self.recall:g}"
-        return ("the lowest error rate" if self.figure == "error_rate" else "the best F1") if self.best else None
+        return ("the lowest error rate" if self.figure == "error_rate" else _BEST_F1) if self.best else None
 
     def __str__(self) -> str:
         where = "the decision threshold" if self.goal is None else f"each class's threshold for {self.goal}"
         return f"{self.figure.replace('_', ' ').capitalize()} at {where}; {self.criterion}"
 
     def part(self, case: Case) -> Part:
+        if self.goal is None:
+            return self._read(case.decided.sweep(self.criterion))
+        if self.goal == _BEST_F1 and isinstance(self.criterion, Collar | Intersection):
+            # With k false alarms per true event, F1 is at most 2 / (2 + k). A better one makes lower thresholds moot.
+            top = case.down_to(_HOPELESS * case.truth.event_counts[case.label])
+            part = self._read(top.sweep(self.criterion))
+            if top is case or (figure_of("f1", *part.detail) > 2 / (2 + _HOPELESS)).all():
+                return part
+        return self._read(case.sweep(self.criterion))
+
+    def _read(self, sweep: Sweep) -> Part:
         chooses = self.goal is not None
-        sweep = (case if chooses else case.decided).sweep(self.criterion)
         totals, thresholds = np.empty((3, len(sweep.truths))), np.empty(len(sweep.truths))
         for sample, truths in enumerate(sweep.truths):
             counts = sweep.counts(sample)
@@ -139,9 +152,6 @@ class Decision:
         else:
             merit = hits / (hits + alarms + max(truths, 1))
         return int(merit.argmax())
-
-
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)

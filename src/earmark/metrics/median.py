@@ -7,7 +7,7 @@ lower value. With unequal frames the median can change within a frame.
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import compiled
+from earmark.core.compiled import inlined, lean
 from earmark.metrics.tracks import NEVER, Track
 
 
@@ -34,7 +34,7 @@ def median_filter(
         room = count
 
 
-@compiled
+@lean
 def _filter(
     onsets: Ints,
     offsets: Ints,
@@ -112,7 +112,7 @@ def _filter(
     return count
 
 
-@compiled
+@inlined
 def _next_value(
     onsets: Ints, offsets: Ints, values: Floats, first: int, stop: int, now: int, half: int, value: float, sign: float
 ) -> tuple[float, int]:

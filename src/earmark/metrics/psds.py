@@ -6,7 +6,7 @@ eFPR. The overall curve is max(0, mean − `alpha_st` · standard deviation), an
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ class Psds:
 
     __pydantic_config__: ClassVar[Any] = {"allow_inf_nan": False}
 
-    criterion: Intersection = Intersection()
+    criterion: Intersection = field(default_factory=Intersection)
     alpha_ct: float = 0.0
     alpha_st: float = 1.0
     max_efpr: float = 100.0
@@ -111,7 +111,7 @@ class Psds:
         if not self.median_lengths:
             efpr = self._sweep(case).fewest_alarms(costs)
         else:
-            bounds = np.searchsorted(lanes_of(case.track.onsets), np.arange(len(case.truth.names) + 1))
+            bounds = np.searchsorted(lanes_of(case.track.onsets), np.arange(len(case.truth.ends) + 1))
             halves = (np.full(len(bounds) - 1, to_ticks(length / 2)) for length in self.median_lengths)
             filtered = (case.with_track(median_filter(case.track, bounds, half)[0]) for half in halves)
             efpr = np.min([self._sweep(other).fewest_alarms(costs) for other in filtered], axis=0)
@@ -135,7 +135,7 @@ class Psds:
         return efpr, most_hits
 
     def _sweep(self, case: Case) -> Sweep:
-        sweep = case.sweep(self.criterion)
+        sweep = case.down_to(self.max_efpr * self._hours(case)).sweep(self.criterion)
         if self.thresholds is None:
             return sweep
         return sweep.only_at((np.arange(self.thresholds) + 0.5) / self.thresholds)

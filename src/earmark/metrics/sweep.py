@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import compiled
+from earmark.core.compiled import lean
 
 Changes = NDArray[Any]
 CHANGE = np.dtype([("level", "f8"), ("recording", "i4"), ("kind", "i4"), ("amount", "i8")])
@@ -82,18 +82,16 @@ def filled(fill: Callable[[NDArray[Any]], int], room: int, dtype: np.dtype[Any] 
 def in_order(changes: Changes) -> Changes:
     """Changes by falling level, without those at −∞, which no threshold reaches."""
     # Sorting integers that hold a level's leading bits and its row is several times faster than an argsort.
-    keys, result = np.empty(len(changes), np.int64), np.empty(len(changes), CHANGE)
-    row_mask = (1 << len(changes).bit_length()) - 1
+    keys, row_mask = np.empty(len(changes), np.int64), (1 << len(changes).bit_length()) - 1
     _pack(changes.view(np.int64), row_mask, keys)
     keys.sort()
-    count = _unpack(changes, keys, row_mask, result)
-    if count < 0:  # some levels differ only in the bits left out
-        result = result[:-count]
-        return result.take(np.argsort(-result["level"], kind="stable"))
-    return result[:count]
+    result = np.empty(len(changes), CHANGE)
+    if not _unpack(changes, keys, row_mask, result):  # some levels differ only in the bits left out
+        result = result.take(np.argsort(-result["level"], kind="stable"))
+    return result[result["level"] > -np.inf] if len(result) and result[-1]["level"] == -np.inf else result
 
 
-@compiled
+@lean
 def _pack(words: Ints, row_mask: int, keys: Ints) -> None:
     for row in range(len(keys)):
         bits = words[3 * row]
@@ -101,20 +99,19 @@ def _pack(words: Ints, row_mask: int, keys: Ints) -> None:
         keys[row] = (~rising & ~row_mask) | row
 
 
-@compiled
-def _unpack(changes: Changes, keys: Ints, row_mask: int, result: Changes) -> int:
-    """The number of rows kept, negated if they are not quite in order."""
-    count, previous, sign = 0, np.inf, 1
-    for key in keys:
-        level = changes[key & row_mask]["level"]
-        if level == -np.inf:
-            break
-        result[count] = changes[key & row_mask]
-        count, previous, sign = count + 1, level, sign if level <= previous else -1
-    return sign * count
+@lean
+def _unpack(changes: Changes, keys: Ints, row_mask: int, result: Changes) -> bool:
+    """Whether the result is in order. The check has its own loop, so that the other has many loads in flight."""
+    ordered = True
+    for start in range(0, len(keys), 1024):
+        for row in range(start, min(start + 1024, len(keys))):
+            result[np.uint64(row)] = changes[np.uint64(keys[np.uint64(row)] & row_mask)]
+        for row in range(max(start, 1), min(start + 1024, len(keys))):
+            ordered &= result[row]["level"] <= result[row - 1]["level"]
+    return ordered
 
 
-@compiled
+@lean
 def _count(changes: Changes, weights: Ints, costs: Floats, points: Floats) -> int:
     point, level, hits, alarms = 0, np.nan, 0, 0.0
     points[0, 0], points[1, 0], points[2, 0] = np.inf, 0, 0
@@ -129,7 +126,7 @@ def _count(changes: Changes, weights: Ints, costs: Floats, points: Floats) -> in
     return point + 1
 
 
-@compiled
+@lean
 def _find_fewest(changes: Changes, weights: Ints, costs: Floats, fewest: Floats) -> None:
     for sample in range(len(weights)):
         own_weights, own_costs, least = weights[sample], costs[sample], fewest[sample]

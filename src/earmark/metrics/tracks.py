@@ -136,7 +136,9 @@ class FrameTracks:
         self.scores, self._clip_mask = scores, clip_mask
         self.memory_each = len(scores.values) * BYTES_PER_FRAME
         edges, bounds = on_axis(scores.edges, scores.edge_bounds), scores.edge_bounds
-        self._onsets, self._offsets = np.delete(edges, bounds[1:] - 1), np.delete(edges, bounds[:-1])
+        within = np.ones(len(edges) - 1, bool)
+        within[bounds[1:-1] - 1] = False
+        self._onsets, self._offsets = edges[:-1][within], edges[1:][within]
 
     def __getitem__(self, label: int) -> Track:
         values = self.scores.values[:, label].astype(np.float64)

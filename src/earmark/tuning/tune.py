@@ -83,7 +83,7 @@ def tune_params(
     subset: bool = False,
     also: Sequence[str] = (),
 ) -> Tuned:
-    """Class-wise settings for a metric. The options are those of `earmark.tune`; `also` names more metrics to report."""
+    """Class-wise settings for a metric. The options are those of `earmark.tune`; `also` names more to report."""
     kind, target = setting_type(method), measure_named(metric)
     if isinstance(target, Psds) and target.median_lengths:
         raise EarmarkError(f"{metric} tries its own filters, so there is nothing to tune for it")
@@ -158,7 +158,7 @@ class _ClassTuner:
     def tune(self, label: int) -> _Outcome:
         frames, bounds = Case(self.frames[label], self.samples, label), self.frames.scores.bounds
         trials = SEARCHES[self.method].run(Study(frames, bounds, self.grid, self._merit))
-        if (blind := np.isnan(self._merit(frames.with_track(trials[0].track)))).any():
+        if (blind := np.isnan(self._merit(frames.with_track(trials[0].track.where(np.arange(0)))))).any():
             default = setting_type(self.method)()
             untuned = Trial(default, default.track(frames.track, bounds))
             trials = [untuned if no_events else trial for trial, no_events in zip(trials, blind, strict=True)]
