@@ -124,11 +124,12 @@ def test_unreviewed_audio_does_not_move_a_threshold():
     assert tuned.fitted["collar_f1"] == 1
 
 
-def test_classes_and_folds_without_events_keep_the_defaults(data, caplog):
+@pytest.mark.parametrize("method", GRIDS)
+def test_classes_and_folds_without_events_keep_the_defaults(data, caplog, method):
     scores, truth = data
     rare = truth.where((truth.labels == 1) & (truth.owners == truth.owners[truth.labels == 1][0]))
-    tuned = earmark.tune(scores, rare, method="csebb")
-    assert tuned.with_classes(["cat"]).to_dict() == Params.default(["cat"], method="csebb").to_dict()
+    tuned = earmark.tune(scores, rare, method=method, grid=GRIDS[method])
+    assert tuned.with_classes(["cat"]).to_dict() == Params.default(["cat"], method=method).to_dict()
     assert "default settings: cat" in caplog.text
     assert 0 <= tuned.cross_validated <= 1
 
@@ -167,6 +168,19 @@ def test_the_command_replaces_no_other_file(cli, files, tmp_path):
         before = path.read_bytes()
         assert cli("tune", *files, "-o", path).status == 1
         assert path.read_bytes() == before
+
+
+def test_a_model_stores_and_gives_back_tuned_settings(cli, files, tmp_path):
+    from tests.detection.models import loudness_model
+
+    loudness_model(classes=CLASSES[::-1]).save(tmp_path / "model")
+    report = json.loads(cli("tune", *files, "--metric", PSDS, "-o", tmp_path / "model", "--json").out)
+    assert earmark.read_params(tmp_path / "model").classes == CLASSES[::-1]
+    applied = json.loads(cli("evaluate", *files, "--params", tmp_path / "model", "--metrics", PSDS, "--json").out)
+    assert applied[PSDS] == pytest.approx(report["on_tuning_set"])
+
+    loudness_model(classes=["owl"]).save(tmp_path / "other")
+    assert "has the classes owl" in cli("tune", *files, "-o", tmp_path / "other").err
 
 
 def test_comparing_methods_over_runs(cli, data, files, tmp_path):

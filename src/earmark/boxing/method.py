@@ -47,6 +47,10 @@ class Setting(ABC):
         """What a decision threshold acts on, for one class's frames in whole recordings."""
         return self.boxer([self], np.zeros(len(bounds) - 1, np.int64)).feed(frames, bounds, True)
 
+    def decide(self, track: Track, threshold: float) -> Track:
+        """That track, marked with what passes a threshold."""
+        return track.at(threshold)
+
     def _require(self, name: str, low: float, high: float = np.inf) -> None:
         value = getattr(self, name)
         if value is not None and not low <= value <= high:

@@ -173,8 +173,7 @@ class Params:
 
         def track(label: int) -> Track:
             setting = params.settings[label]
-            floor = setting.floor if isinstance(setting, Median) else None
-            return setting.track(frames[label], scores.bounds).at(thresholds[label], floor)
+            return setting.decide(setting.track(frames[label], scores.bounds), thresholds[label])
 
         kind: Any = "scores" if isinstance(params.settings[0], Median) else "candidates"
         return Output(kind, scores.recordings, scores.classes, scores.ends, track, frames.memory_each)

@@ -1,7 +1,7 @@
 """The two methods that threshold median-filtered frames: the usual one, and tSEBBs (Ebbers et al. 2024, §3)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -61,6 +61,9 @@ class Median(Setting):
     def track(self, frames: Track, bounds: Ints) -> Track:
         return self.boxer([self], np.zeros(len(bounds) - 1, np.int64)).filter(frames, bounds, True)[0]
 
+    def decide(self, track: Track, threshold: float) -> Track:
+        return replace(track.at(threshold), trusted=track.values > (-np.inf if self.floor is None else self.floor))
+
 
 class ThresholdBoxer:
     """Filters the frames, then finds the runs above a threshold."""
@@ -96,7 +99,8 @@ class ThresholdBoxer:
 
     @property
     def needed(self) -> Ints:
-        return self._done - self._halves
+        needed: Ints = self._done - self._halves
+        return needed
 
     @property
     def settled(self) -> Ints:

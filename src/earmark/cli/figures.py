@@ -22,7 +22,7 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that no terminal's width cuts short. Columns without any value are left out."""
     cells = [
         [f"{cell:.4f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in row]

@@ -27,10 +27,9 @@ def candidates_of(track: Track) -> Candidates:
         return Candidates(track.onsets, track.offsets, track.values, np.full(count, -1, np.int32))
     if track.kind == "points":
         # Each detection gives way to a placeholder at the next operating point.
-        columns = (track.onsets, track.onsets), (track.offsets, track.onsets), (track.values, track.values - 1)
-        onsets, offsets, levels = (np.column_stack(pair).ravel() for pair in columns)
+        onsets, offsets, levels = track.onsets.repeat(2), track.offsets.repeat(2), track.values.repeat(2)
         parents = np.arange(1, 2 * count + 1, dtype=np.int32)
-        parents[1::2] = -1
+        offsets[1::2], levels[1::2], parents[1::2] = track.onsets, track.values - 1, -1
         return Candidates(onsets, offsets, levels, parents)
     runs = Candidates(np.empty(count, np.int64), np.empty(count, np.int64), track.values, np.empty(count, np.int32))
     _nest(track.onsets, track.offsets, track.values, runs.onsets, runs.offsets, runs.parents, np.empty(count, np.int32))

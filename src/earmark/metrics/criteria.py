@@ -58,7 +58,7 @@ class Case:
         peaks = _highest(self.reviewed, _lanes(self.truth))
         peaks[lanes_of(self.truth.events(self.label)[0])] = -np.inf
         order = np.argsort(-peaks)
-        enough = (self.truth.weights[:, order].cumsum(axis=1) > alarms[:, None]).all(axis=0)
+        enough = (self.truth.weights[:, order].cumsum(axis=1) - alarms[:, None]).min(axis=0) > 0
         if not enough[-1] or (lowest := peaks[order[enough.argmax()]]) == -np.inf:
             return None
         return self.with_track(self.reviewed.where(np.flatnonzero(self.reviewed.values >= lowest)))

@@ -188,7 +188,7 @@ def write_matches(
     for step in range(len(places)):
         hits[places[step]] += gains[step]
         alarms[places[step]] -= gains[step]
-    count = _write_net(changes, np.int64(0), onsets, levels, alarms, 0, len(onsets), ALARM)
+    count = _write_net(changes, 0, onsets, levels, alarms, 0, len(onsets), ALARM)
     return _write_net(changes, count, onsets, levels, hits, 0, len(onsets), HIT)
 
 

@@ -38,8 +38,9 @@ class Measure(Protocol):
 
 def ratio(numerator: Any, denominator: Any, otherwise: float = 0.0) -> Floats:
     """The quotient, and `otherwise` where the denominator is 0."""
-    result = np.full(np.broadcast(numerator, denominator).shape, otherwise)
-    return np.divide(numerator, denominator, out=result, where=denominator != 0)
+    result: Floats = np.full(np.broadcast(numerator, denominator).shape, otherwise)
+    np.divide(numerator, denominator, out=result, where=denominator != 0)
+    return result
 
 
 def macro_average(parts: Sequence[Part]) -> Floats:

@@ -153,4 +153,5 @@ class Psds:
 
     @staticmethod
     def _hours(case: Case) -> Floats:
-        return np.maximum(case.truth.hours[case.label], 1e-12)
+        hours: Floats = np.maximum(case.truth.hours[case.label], 1e-12)
+        return hours

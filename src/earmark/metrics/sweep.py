@@ -142,5 +142,5 @@ def _find_fewest(changes: Changes, weights: Ints, costs: Floats, fewest: Floats)
             hits += amount * (change["kind"] == HIT)
             alarms += amount * own_costs[np.uint32(change["kind"])]
         least[hits] = min(least[hits], alarms)
-        for place in range(len(least) - 2, -1, -1):
-            least[place] = min(least[place], least[place + 1])
+        for fewer in range(len(least) - 2, -1, -1):
+            least[fewer] = min(least[fewer], least[fewer + 1])

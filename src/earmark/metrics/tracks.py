@@ -87,7 +87,9 @@ class Track:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The stretches of several tracks of one kind."""
-        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._columns()}
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._columns()
+        }
         return replace(parts[0], **columns).where(np.argsort(columns["onsets"], kind="stable"))
 
     def __len__(self) -> int:
@@ -111,9 +113,9 @@ class Track:
         )
         return parts if self.kind == "frames" else parts.where(np.argsort(parts.onsets, kind="stable"))
 
-    def at(self, threshold: float, floor: float | None = None) -> Self:
-        """This track with a decision threshold, and optionally the lowest threshold for non-oracle PSDS."""
-        return replace(self, detected=self.values > threshold, trusted=None if floor is None else self.values > floor)
+    def at(self, threshold: float) -> Self:
+        """This track with a decision threshold."""
+        return replace(self, detected=self.values > threshold)
 
     def decided(self) -> "Track":
         """The detected events, as boxes of confidence 1."""

@@ -204,7 +204,7 @@ def _reviewed(truth: Events, timed: Bools, ends: Ints) -> list[Reviewed]:
         onsets, offsets = merge_stretches(*np.ascontiguousarray(times[np.argsort(times[:, 0])].T))
         lanes = lanes_of(onsets)
         lengths = (offsets - origins[lanes]).clip(0, ends[lanes]) - (onsets - origins[lanes]).clip(0, ends[lanes])
-        return Reviewed(onsets, offsets, np.bincount(lanes, lengths / HOUR, len(ends)), bool(in_full.all()))
+        return Reviewed(onsets, offsets, np.bincount(lanes, lengths, len(ends)) / HOUR, bool(in_full.all()))
 
     shared = merged(spans[None])
     return [merged(spans[None] + spans[name]) if name in spans else shared for name in truth.classes]

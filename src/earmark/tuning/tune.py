@@ -96,8 +96,8 @@ def tune_params(
 
     reported = {metric: _as_used(target), **{name: measure_named(name) for name in also}}
     for figure in ("f1", "precision", "recall"):
-        at_threshold = Decision(decision.criterion, figure)
-        reported.setdefault(f"{type(decision.criterion).__name__.lower()}_{figure}", at_threshold)
+        if (at_threshold := Decision(decision.criterion, figure)) not in reported.values():
+            reported.setdefault(f"{type(decision.criterion).__name__.lower()}_{figure}", at_threshold)
     tuner = _ClassTuner(
         frames=frames,
         whole=aligned,
@@ -156,38 +156,39 @@ class _ClassTuner:
     reported: list[Measure]
 
     def tune(self, label: int) -> _Outcome:
-        frames, bounds = Case(self.frames[label], self.samples, label), self.frames.scores.bounds
-        trials = SEARCHES[self.method].run(Study(frames, bounds, self.grid, self._merit))
-        if (blind := np.isnan(self._merit(frames.with_track(trials[0].track.where(np.arange(0)))))).any():
-            default = setting_type(self.method)()
-            untuned = Trial(default, default.track(frames.track, bounds))
-            trials = [untuned if no_events else trial for trial, no_events in zip(trials, blind, strict=True)]
+        frames = Case(self.frames[label], self.samples, label)
         # Below 0, digital silence would be detected.
         lowest = 0.0 if frames.track.values.min() >= 0 else -np.inf
         judged: dict[int, tuple[Case, Part]] = {}
         choices = []
-        for sample, (setting, track) in enumerate(trials):
+        for sample, (setting, track) in enumerate(self._search(frames)):
             if id(track) not in judged:
                 case = frames.with_track(track)
                 judged[id(track)] = case, self.decision.part(case)
             case, part = judged[id(track)]
-            known = part.thresholds is not None and np.isfinite(part.values[sample])
-            threshold = max(float(part.thresholds[sample]), lowest) if known else 0.5
-            floor = self._floor(case, sample) if isinstance(setting, Median) else None
-            choices.append((setting if floor is None else replace(setting, floor=floor), track, threshold, floor))
+            threshold = 0.5
+            if part.thresholds is not None and np.isfinite(part.values[sample]):
+                threshold = max(float(part.thresholds[sample]), lowest)
+                if isinstance(setting, Median):
+                    setting = replace(setting, floor=self._floor(case, sample))
+            choices.append((setting, threshold, setting.decide(track, threshold)))
 
-        setting, track, threshold, floor = choices[0]
-        pieces = [
-            track.where(self.fold_of[lanes_of(track.onsets)] == fold).at(threshold, floor)
-            for fold, (_, track, threshold, floor) in enumerate(choices[1:])
-        ]
-        return _Outcome(
-            setting,
-            threshold,
-            self.decision.falls_short(judged[id(track)][1]),
-            self._parts(track.at(threshold, floor), label),
-            self._parts(Track.join(pieces), label) if pieces else [],
-        )
+        (setting, threshold, track), *others = choices
+        pieces = [own.where(self.fold_of[lanes_of(own.onsets)] == fold) for fold, (*_, own) in enumerate(others)]
+        falls_short = self.decision.falls_short(next(iter(judged.values()))[1])
+        held_out = self._parts(Track.join(pieces), label) if pieces else []
+        return _Outcome(setting, threshold, falls_short, self._parts(track, label), held_out)
+
+    def _search(self, frames: Case) -> list[Trial]:
+        """A trial per sample. One without true events has nothing to choose by, and gets the default."""
+        bounds = self.frames.scores.bounds
+        trials = SEARCHES[self.method].run(Study(frames, bounds, self.grid, self._merit))
+        blind = np.isnan(self._merit(frames.with_track(frames.track.where(np.arange(0)))))
+        if not blind.any():
+            return trials
+        default = setting_type(self.method)()
+        untuned = Trial(default, default.track(frames.track, bounds))
+        return [untuned if no_events else trial for trial, no_events in zip(trials, blind, strict=True)]
 
     def _merit(self, case: Case) -> Floats:
         values = self.target.part(case).values
