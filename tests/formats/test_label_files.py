@@ -92,6 +92,10 @@ def test_textgrid_as_praat_saves_it(tmp_path, form):
     grid.save(str(path), form, includeBlankSpaces=True)
     path.write_text(path.read_text("utf-8"), "utf-16")
     assert rows(read_events(path)) == [("dawn", 1.0, 2.5, "Grünfink")]
+    text = path.read_text("utf-16")
+    path.write_text(text[: text.index('fink"') + 7], "utf-16")
+    with pytest.raises(EarmarkError, match=r"dawn\.TextGrid"):
+        read_events(path)
 
 
 def test_rttm(tmp_path):

@@ -12,6 +12,7 @@ from praatio import textgrid
 from earmark import EarmarkError, Events, read_events, write_events
 from earmark.core.events import Span
 from earmark.core.names import recording_id
+from earmark.formats.clips import cut
 from earmark.formats.writing import FORMATS
 
 TABLES = [name for name, known in FORMATS.items() if known.is_table]
@@ -163,6 +164,16 @@ def test_other_tools_read_ours(tmp_path):
     grid = textgrid.openTextgrid(str(tmp_path / "x.TextGrid"), includeEmptyIntervals=False)
     assert sorted(tuple(entry) for tier in grid.tiers for entry in tier.entries) == wanted
     assert len(crowsetta.formats.seq.TextGrid.from_file(tmp_path / "x.TextGrid").tiers) == 3
+
+
+@pytest.mark.parametrize("name", ["x.flac", "x.mp3"])
+def test_stretches_cut_from_one_open_file(tmp_path, name):
+    times = np.arange(40 * 8000) / 8000
+    soundfile.write(tmp_path / name, 0.5 * np.sin(2 * np.pi * (200 + 10 * times) * times), 8000)
+    whole = soundfile.read(tmp_path / name)[0]
+    stretches = [(0, 2), (0, 1), (31, 36), (32, 33), (39, 45), (50, 51)]
+    for (start, stop), samples in zip(stretches, cut(tmp_path / name, stretches), strict=True):
+        np.testing.assert_allclose(samples, whole[start * 8000 : stop * 8000], atol=0.02)
 
 
 def test_convert_command(cli, tmp_path):

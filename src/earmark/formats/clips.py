@@ -2,13 +2,16 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from earmark.audio.reading import audio_info, read_audio
+from earmark.audio.reading import audio_info, open_audio, to_samples
+from earmark.audio.samples import to_mono
+from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import atomic
@@ -16,28 +19,52 @@ from earmark.formats.folders import file_for
 
 log = logging.getLogger(__name__)
 
+# A decoder does not rewind to its first seconds, and a new one reaches them at once.
+_NEAR_THE_START = 30.0
+# The first frames after a seek into an MP3 lack the bits that earlier frames hold for them.
+_LEAD_IN = 0.5
+
 
 def write_clips(events: Events, audio: Sequence[Path], folder: Path, *, pad: float = 0.0) -> None:
     """Cut each event out of its recording's file in `audio`, with `pad` seconds on both sides, as mono WAV."""
-    class_folders = _distinct([_portable(label) for label in events.classes])
+    class_folders = dict(zip(events.classes, _distinct(list(map(_portable, events.classes))), strict=True))
     stems = _distinct([_portable("_".join(file_for(name, "").parts)) for name in events.recordings])
     written, outside = set(), 0
-    for owner, label, event in zip(events.owners.tolist(), events.labels.tolist(), events, strict=True):
-        samples = read_audio(audio[owner], start=max(event.onset - pad, 0.0), stop=event.offset + pad)
-        if not len(samples):
-            outside += 1
-            continue
-        clip = folder / class_folders[label] / f"{stems[owner]}_{event.onset:.3f}-{event.offset:.3f}.wav"
-        subtype = "FLOAT" if np.abs(samples).max() > 1 else "PCM_24"
-        with atomic(clip) as draft:
-            try:
-                soundfile.write(draft, samples, audio_info(audio[owner]).sample_rate, subtype)
-            except soundfile.LibsndfileError as error:
-                raise EarmarkError(f"{clip}: cannot be written ({error.error_string})") from error
-        written.add(clip)
+    for owner in np.unique(events.owners).tolist():
+        own, rate = list(events.take([owner])), audio_info(audio[owner]).sample_rate
+        stretches = [(max(event.onset - pad, 0.0), event.offset + pad) for event in own]
+        for event, samples in zip(own, cut(audio[owner], stretches), strict=True):
+            if not len(samples):
+                outside += 1
+                continue
+            clip = (
+                folder / class_folders[event.event_label] / f"{stems[owner]}_{event.onset:.3f}-{event.offset:.3f}.wav"
+            )
+            with atomic(clip) as draft:
+                try:
+                    soundfile.write(draft, samples, rate, "FLOAT" if np.abs(samples).max() > 1 else "PCM_24")
+                except soundfile.LibsndfileError as error:
+                    raise EarmarkError(f"{clip}: cannot be written ({error.error_string})") from error
+            written.add(clip)
     log.info("Wrote %d clips to %s", len(written), folder)
     if outside:
         log.warning("Left out %d events that have no length or lie past the end of their recording", outside)
+
+
+def cut(path: Path, stretches: Iterable[tuple[float, float]]) -> Iterator[Floats]:
+    """The mono samples between each start and stop, in seconds.
+
+    The file stays open, as a new decoder would search a long MP3 from its beginning for every stretch.
+    """
+    with open_audio(path) as decoder:
+        rate, _, samples = decoder.info
+        for start, stop in stretches:
+            first, last = to_samples(start, rate), min(to_samples(stop, rate), samples)
+            lead_in = min(first, to_samples(_LEAD_IN, rate))
+            with open_audio(path) if start < _NEAR_THE_START else nullcontext(decoder) as source:
+                blocks = source.blocks(first - lead_in, last) if first < last else ()
+                mono = [to_mono(block, None, path) for block in blocks]
+            yield np.concatenate([np.empty(0, np.float32), *mono])[lead_in:]
 
 
 def _portable(name: str) -> str:

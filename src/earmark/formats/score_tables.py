@@ -15,7 +15,7 @@ from earmark.formats.delimited import read_table
 from earmark.formats.folders import files_for
 from earmark.formats.table import Table
 
-_BYTES_AT_ONCE = 64 << 20
+_BYTES_AT_ONCE = 4 << 20
 _LARGEST_GAP = 1e-5
 
 

@@ -14,13 +14,19 @@ from earmark.formats.delimited import read_text
 from earmark.formats.rows import Sheet
 from earmark.formats.table import Table
 
+_COUNTS = re.compile(r'(?:<exists>|"(?:Interval|Text)Tier"(?:\s*\n.+){3})\s*\n\D*(\d+)')
+
 
 def read_textgrid(path: Path) -> Table:
     text = _without_exponents(read_text(path))
     try:
-        tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=False)["tiers"] if text.strip() else []
+        tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=True)["tiers"] if text.strip() else []
     except (errors.PraatioException, ValueError, IndexError, KeyError, AttributeError) as error:
         raise EarmarkError(f"{path}: this is not a TextGrid as Praat saves it in a text file") from error
+    # praatio stops quietly where a file does, so hold what it found against the counts that the file declares.
+    found = [len(tiers)] * bool(tiers) + [len(tier["entries"]) for tier in tiers]
+    if found != [int(count) for count in _COUNTS.findall(text)]:
+        raise EarmarkError(f"{path}: the file has other numbers of tiers or intervals than it says; is it cut short?")
     # A point has one time, so it starts and ends there.
     rows = [(entry[0], entry[-2], entry[-1]) for tier in tiers for entry in tier["entries"] if entry[-1].strip()]
     return without_points(Table.from_rows(str(path), ["onset", "offset", "event_label"], rows))

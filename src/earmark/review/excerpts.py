@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ import numpy as np
 import soundfile
 
 from earmark.audio.decoder import AudioInfo
-from earmark.audio.reading import audio_info, read_audio
+from earmark.audio.reading import audio_info
+from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.scores import Scores
+from earmark.formats.clips import cut
 
 log = logging.getLogger(__name__)
 
@@ -77,25 +80,22 @@ def choose_stretches(wanted: Iterable[Stretch], recordings: Recordings, tile: fl
 def encode_excerpts(stretches: Sequence[Stretch], recordings: Recordings) -> list[dict[str, Any]]:
     """Each stretch as Ogg Vorbis in base 64, with what the page needs to place it."""
 
-    def encode(stretch: Stretch) -> dict[str, Any] | None:
-        path, info = recordings.paths[stretch.recording], recordings.info(stretch.recording)
+    def encode(own: list[Stretch]) -> list[dict[str, Any]]:
+        path, info = recordings.paths[own[0].recording], recordings.info(own[0].recording)
         assert path is not None
         assert info is not None
+        excerpts = []
         try:
-            samples = read_audio(path, start=stretch.start, stop=stretch.stop)
+            for stretch, samples in zip(own, cut(path, [stretch[1:] for stretch in own]), strict=True):
+                if len(samples):
+                    excerpts.append({**stretch._asdict(), "rate": info.sample_rate, **_compressed(samples)})
         except EarmarkError as error:
             log.warning("%s", error)
-            return None
-        if not len(samples):
-            return None
-        # At full level, so that the codec does not take a faint recording for silence.
-        peak = max(float(np.abs(samples).max()), 1e-6) / 0.9
-        file = io.BytesIO()
-        soundfile.write(file, samples / peak, STORED_RATE, format="OGG", subtype="VORBIS")
-        return {**stretch._asdict(), "rate": info.sample_rate, "gain": peak, "ogg": b64encode(file.getvalue()).decode()}
+        return excerpts
 
+    by_recording = [list(own) for _, own in groupby(stretches, lambda stretch: stretch.recording)]
     with ThreadPoolExecutor(4) as pool:
-        return [excerpt for excerpt in pool.map(encode, stretches) if excerpt]
+        return [excerpt for excerpts in pool.map(encode, by_recording) for excerpt in excerpts]
 
 
 def encode_curves(
@@ -122,6 +122,14 @@ def encode_curves(
             "labels": [labels[column] for column in highest],
             "values": b64encode(np.round(shown.T[highest] * 255).astype(np.uint8).tobytes()).decode(),
         }
+
+
+def _compressed(samples: Floats) -> dict[str, Any]:
+    # At full level, so that the codec does not take a faint recording for silence.
+    gain = max(float(np.abs(samples).max()), 1e-6) / 0.9
+    file = io.BytesIO()
+    soundfile.write(file, samples / gain, STORED_RATE, format="OGG", subtype="VORBIS")
+    return {"gain": gain, "ogg": b64encode(file.getvalue()).decode()}
 
 
 def _runs(numbers: Sequence[int], longest: int) -> list[list[int]]:
