@@ -9,20 +9,24 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from earmark.api.boxes import boxes as boxes
+    from earmark.api.check import check as check
     from earmark.api.convert import convert as convert
     from earmark.api.detect import detect as detect
     from earmark.api.detector import Detector as Detector
     from earmark.api.detector import load as load
     from earmark.api.evaluate import evaluate as evaluate
+    from earmark.api.export import export as export
     from earmark.api.import_checkpoint import import_checkpoint as import_checkpoint
+    from earmark.api.list_models import list_classes as list_classes
+    from earmark.api.list_models import list_models as list_models
+    from earmark.api.listen import listen as listen
     from earmark.api.postprocessing import read_params as read_params
     from earmark.api.report import report as report
+    from earmark.api.synth import synth as synth
+    from earmark.api.train import train as train
     from earmark.api.tune import compare as compare
     from earmark.api.tune import tune as tune
     from earmark.boxing.params import Params as Params
-    from earmark.api.train import train as train
-    from earmark.api.list_models import list_classes as list_classes
-    from earmark.api.list_models import list_models as list_models
     from earmark.core.errors import EarmarkError as EarmarkError
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
@@ -44,18 +48,22 @@ _HOMES = {
     "Scores": "core.scores",
     "boxes": "api.boxes",
     "compare": "api.tune",
+    "check": "api.check",
     "convert": "api.convert",
     "detect": "api.detect",
     "evaluate": "api.evaluate",
+    "export": "api.export",
     "import_checkpoint": "api.import_checkpoint",
     "list_classes": "api.list_models",
     "list_models": "api.list_models",
+    "listen": "api.listen",
     "load": "api.detector",
     "read_events": "formats.events",
     "read_params": "api.postprocessing",
     "read_scores": "formats.scores",
     "report": "api.report",
     "tune": "api.tune",
+    "synth": "api.synth",
     "train": "api.train",
     "write_events": "formats.writing",
     "write_scores": "formats.scores",

@@ -1,13 +1,15 @@
-"""What a library that reads audio files provides."""
+"""What every source of recorded audio provides."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError
 
 
 class AudioInfo(NamedTuple):
-    """What a file's header says."""
+    """A recording's rate, channels and length."""
 
     sample_rate: int
     channels: int
@@ -17,11 +19,20 @@ class AudioInfo(NamedTuple):
     def duration(self) -> float:
         return self.samples / self.sample_rate
 
+    @property
+    def block_length(self) -> int:
+        """Samples to take at once: enough to be quick, and few megabytes at any rate."""
+        return min(round(32 * self.sample_rate), (1 << 20) // self.channels)
+
 
 class Decoder(Protocol):
-    """An open file."""
+    """An open recording."""
 
     info: AudioInfo
 
-    def blocks(self, first: int = 0, count: int | None = None) -> Iterator[Floats]:
-        """Sample × channel float32 blocks from sample `first`, to the end or for `count` samples."""
+    def blocks(self, first: int, stop: int) -> Iterator[Floats]:
+        """Sample × channel float32 blocks of the samples from `first` to `stop`, which lie within the recording."""
+
+
+def ends_early(path: Path, seconds: float, stated: float) -> EarmarkError:
+    return EarmarkError(f"{path}: the file is cut short or damaged: {seconds:.2f} of its {stated:.2f} s can be read")

@@ -1,7 +1,7 @@
 """Decoding audio as mono float32 at a wanted rate, in blocks so that length does not matter."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,9 @@ from earmark.audio.decoder import AudioInfo, Decoder
 from earmark.audio.samples import Resampler, check_sample_rate, to_mono
 from earmark.audio.sound_file import open_sound_file
 from earmark.core.arrays import Floats
-from earmark.core.errors import EarmarkError
+from earmark.core.errors import EarmarkError, require_extra
 from earmark.core.files import PathLike
+from earmark.core.names import CONTAINER_SUFFIXES
 
 
 def to_samples(seconds: float, sample_rate: int) -> int:
@@ -22,16 +23,27 @@ def to_samples(seconds: float, sample_rate: int) -> int:
 @contextmanager
 def open_audio(path: PathLike) -> Iterator[Decoder]:
     """A file's decoder. Whatever is wrong with the file, now or while it is read, is an error that names it."""
-    file = Path(path)
-    if not file.is_file():
-        raise EarmarkError(f"{path}: no such file")
-    if not file.stat().st_size:
+    try:
+        with _decoder_of(Path(path)) as decoder:
+            check_sample_rate(decoder.info.sample_rate, path)
+            if not decoder.info.samples:
+                raise EarmarkError(f"{path}: the file holds no audio")
+            yield decoder
+    except OSError as error:
+        raise EarmarkError(f"{path}: {error.strerror}") from error
+
+
+def _decoder_of(path: Path) -> AbstractContextManager[Decoder]:
+    if not path.is_file():
+        raise EarmarkError(f"{path}: {'this is not a regular file' if path.exists() else 'no such file'}")
+    if not path.stat().st_size:
         raise EarmarkError(f"{path}: the file is empty")
-    with open_sound_file(file) as decoder:
-        check_sample_rate(decoder.info.sample_rate, path)
-        if not decoder.info.samples:
-            raise EarmarkError(f"{path}: the file holds no audio")
-        yield decoder
+    if path.suffix.lower() not in CONTAINER_SUFFIXES:
+        return open_sound_file(path)
+    require_extra("video", "av", f"{path}: reading it")
+    from earmark.audio.container import open_container
+
+    return open_container(path)
 
 
 def audio_info(path: PathLike) -> AudioInfo:
@@ -50,9 +62,10 @@ def read_blocks(
 ) -> Iterator[Floats]:
     """Consecutive blocks from `start` to `stop` seconds. Channels are averaged unless one is chosen, from 1."""
     with open_audio(path) as decoder:
-        own_rate = decoder.info.sample_rate
+        own_rate, _, samples = decoder.info
         resampler, first = Resampler(own_rate, sample_rate or own_rate), to_samples(start, own_rate)
-        for block in decoder.blocks(first, None if stop is None else max(to_samples(stop, own_rate) - first, 0)):
+        last = samples if stop is None else min(to_samples(stop, own_rate), samples)
+        for block in decoder.blocks(first, last) if first < last else ():
             yield resampler.push(to_mono(block, channel, path))
         if len(rest := resampler.finish()):
             yield rest

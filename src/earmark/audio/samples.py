@@ -21,11 +21,6 @@ def check_sample_rate(sample_rate: float, name: object) -> None:
         raise EarmarkError(f"{name}: the sample rate must be {low} to {high:,} Hz, not {sample_rate}")
 
 
-def block_length(sample_rate: int, channels: int) -> int:
-    """Samples to take at once: enough to be quick, and few megabytes at any rate."""
-    return min(round(32 * sample_rate), (1 << 20) // channels)
-
-
 def as_float(values: Any, name: object) -> Floats:
     """An array or tensor as float32, with integers scaled to ±1 as PCM is."""
     samples = as_array(values)
@@ -42,6 +37,7 @@ class ArrayDecoder:
     """A whole recording in memory, read like a file. The shorter of two axes is taken for the channels."""
 
     def __init__(self, values: Any, sample_rate: int, name: object) -> None:
+        check_sample_rate(sample_rate, name)
         samples = as_float(values, name)
         if not samples.size:
             raise EarmarkError(f"{name}: there are no samples")
@@ -54,8 +50,8 @@ class ArrayDecoder:
         self._samples = samples if len(samples) >= samples.shape[1] else samples.T
         self.info = AudioInfo(sample_rate, self._samples.shape[1], len(self._samples))
 
-    def blocks(self, first: int = 0, count: int | None = None) -> Iterator[Floats]:
-        wanted, length = self._samples[first:][:count], block_length(self.info.sample_rate, self.info.channels)
+    def blocks(self, first: int, stop: int) -> Iterator[Floats]:
+        wanted, length = self._samples[first:stop], self.info.block_length
         return (wanted[start : start + length] for start in range(0, len(wanted), length))
 
 

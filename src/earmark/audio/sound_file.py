@@ -1,36 +1,105 @@
-"""WAV, FLAC, Ogg, MP3 and the other formats of libsndfile."""
+"""WAV, FLAC, Ogg, MP3 and the other formats of libsndfile, which by itself passes over most damage in silence."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import soundfile
 
-from earmark.audio.decoder import AudioInfo
-from earmark.audio.samples import block_length
+from earmark.audio import mp3
+from earmark.audio.decoder import AudioInfo, ends_early
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 
+# What libsndfile notes in its log, and reports in no other way.
+_STATED_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_NOT_A_CHUNK = re.compile(r"(?:Unknown chunk marker \(\w+\)|Have 0 marker) at position (\d+)")
+_UNFINISHED_OGG = ("lacks an end-of-stream bit", "Junk after the last page")
+
+_UNKNOWN_SAMPLES = 1 << 62
+_HARMLESS_BYTES = 64
+"""Some writers count the header as audio, or pad the end."""
+
+
+class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Otherwise soundfile seeks after each read, which makes an MP3 decoder lose the bits that frames share."""
+        return False
+
 
 class SoundFile:
-    def __init__(self, file: soundfile.SoundFile) -> None:
-        self._file = file
-        self.info = AudioInfo(file.samplerate, file.channels, file.frames)
+    def __init__(self, path: Path, file: _Sequential) -> None:
+        self._path, self._file = path, file
+        samples = file.frames if file.frames < _UNKNOWN_SAMPLES else _counted_samples(path)
+        self.info = AudioInfo(file.samplerate, file.channels, samples)
+        self._position = 0
+        # An MP3's frames borrow bits from earlier ones, so the first few after a seek come out wrong.
+        self._lead_in = file.samplerate if file.format == "MP3" else 0
 
-    def blocks(self, first: int = 0, count: int | None = None) -> Iterator[Floats]:
-        if first:
-            self._file.seek(min(first, self.info.samples))
-        length = block_length(self.info.sample_rate, self.info.channels)
-        left = self.info.samples if count is None else count
-        while len(block := self._file.read(min(length, left), dtype="float32", always_2d=True)):
-            left -= len(block)
+    def blocks(self, first: int, stop: int) -> Iterator[Floats]:
+        if first != self._position:
+            self._position = self._file.seek(max(first - self._lead_in, 0))
+            for _ in self._blocks_until(first):
+                pass
+        yield from self._blocks_until(stop)
+
+    def _blocks_until(self, stop: int) -> Iterator[Floats]:
+        while (first := self._position) < stop:
+            block = self._file.read(min(self.info.block_length, stop - first), dtype="float32", always_2d=True)
+            if not len(block):
+                raise ends_early(self._path, first / self.info.sample_rate, self.info.duration)
+            self._position += len(block)
             yield block
 
 
 @contextmanager
 def open_sound_file(path: Path) -> Iterator[SoundFile]:
     try:
-        with soundfile.SoundFile(path) as file:
-            yield SoundFile(file)
+        stand_in = mp3.corrected(path) if _is_mp3(path) else None
+        with stand_in or nullcontext(path) as source, _Sequential(source) as file:
+            _check_length(path, file.extra_info)
+            yield SoundFile(path, file)
     except soundfile.LibsndfileError as error:
-        raise EarmarkError(f"{path}: cannot be read as audio ({error.error_string.rstrip('.')})") from error
+        cause = error.error_string.removeprefix("Error : ").rstrip(".")
+        raise EarmarkError(f"{path}: cannot be read as audio ({cause})") from error
+
+
+def _is_mp3(path: Path) -> bool:
+    """By its first bytes, as libsndfile decides, since names can be wrong."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    return start.startswith((b"ID3", b"\xff")) or (path.suffix.lower() == ".mp3" and not start[:3].isalpha())
+
+
+def _check_length(path: Path, log: str) -> None:
+    for stated, held in (map(int, sizes) for sizes in _STATED_SIZE.findall(log)):
+        if stated - held > _HARMLESS_BYTES and not states_no_length(stated):
+            raise EarmarkError(f"{path}: the file is cut short: it holds {held:,} of the {stated:,} bytes it states")
+    if all(note in log for note in _UNFINISHED_OGG):
+        raise EarmarkError(f"{path}: the file is cut short")
+    if (match := _NOT_A_CHUNK.search(log)) and _holds_audio_after(path, int(match[1])):
+        raise EarmarkError(
+            f"{path}: the header states less audio than the file holds, as when a recorder loses power."
+            " `sox --ignore-length` can repair it"
+        )
+
+
+def states_no_length(size: int) -> bool:
+    """A program that writes to a pipe cannot know the length, and states about 2 or 4 GiB."""
+    return 0x7FFF0000 <= size <= 0x80000000 or 0xFFFF0000 <= size <= 0xFFFFFFFF
+
+
+def _holds_audio_after(path: Path, position: int) -> bool:
+    """Anything but a tag or padding."""
+    with path.open("rb") as file:
+        file.seek(max(position - 8, 0))
+        if b"ID3" in file.read(_HARMLESS_BYTES):
+            return False
+        return any(piece.count(0) < len(piece) for piece in iter(lambda: file.read(1 << 20), b""))
+
+
+def _counted_samples(path: Path) -> int:
+    """For FLAC and Ogg that were written as a stream."""
+    with _Sequential(path) as file:
+        return sum(iter(lambda: len(file.read(1 << 16, dtype="int16")), 0))

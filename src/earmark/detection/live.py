@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from earmark.audio.samples import as_float, to_mono
+from earmark.audio.samples import as_float, check_sample_rate, to_mono
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
@@ -21,6 +21,7 @@ class Listener:
     """
 
     def __init__(self, members: Sequence[Member], task: Task, sample_rate: int, channels: int) -> None:
+        check_sample_rate(sample_rate, NAME)
         self._members, self._task, self._channels = members, task, channels
         self._recording = Recording(NAME, sample_rate, members, task)
         self._nothing = Events.from_columns(

@@ -70,7 +70,7 @@ def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> 
     try:
         with opened(source) as decoder:
             recording = Recording(name, decoder.info.sample_rate, members, task)
-            for block in decoder.blocks():
+            for block in decoder.blocks(0, decoder.info.samples):
                 cut = recording.cut(to_mono(block, task.channel, source if isinstance(source, Path) else name))
                 if any(cut.windows):
                     yield _Step(recording, cut)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earmark.audio.samples import Resampler, check_sample_rate
+from earmark.audio.samples import Resampler
 from earmark.boxing.params import Params
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
@@ -63,7 +63,6 @@ class Recording:
     """
 
     def __init__(self, name: str, sample_rate: int, members: Sequence[Member], task: Task) -> None:
-        check_sample_rate(sample_rate, name)
         self.name, self._sample_rate, self._task = name, sample_rate, task
         self._tracks = [_Track(member, sample_rate, task.params.classes) for member in members]
         self._ensemble = Ensemble([track.geometry.frame_length for track in self._tracks])
