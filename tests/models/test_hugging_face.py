@@ -12,6 +12,7 @@ import earmark
 from earmark.boxing.params import Params
 from earmark.models.model import Model
 from earmark.models.pretrained import pretrained_network
+from earmark.models.scorer import Scorer
 from earmark.nn.presets import PRESETS
 
 transformers = pytest.importorskip("transformers")
@@ -94,6 +95,13 @@ def test_a_saved_model_detects_in_a_new_process_without_its_source(saved, tmp_pa
     with torch.no_grad():
         expected = saved(torch.from_numpy(AUDIO)[None]).frames[0]
     np.testing.assert_allclose(earmark.read_scores(tmp_path / "scores.npz").values, expected, atol=1e-5)
+
+
+def test_bfloat16_stays_close_to_float32(saved):
+    [(exact, _)], [(near, _)] = (
+        Scorer(saved, device="cpu", precision=precision).score([AUDIO]) for precision in ("float32", "bfloat16")
+    )
+    assert 0 < np.abs(near - exact).max() < 0.02
 
 
 def edit_config(model, **changes):

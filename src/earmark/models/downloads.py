@@ -56,7 +56,8 @@ def _download(url: str, path: Path) -> None:
     log.info("Downloading %s", url)
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), DownloadColumn())
-    progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    is_watched = console.is_terminal or console.is_jupyter
+    progress = Progress(*columns, console=console, transient=True, disable=not is_watched)
     with urlopen(url, timeout=TIMEOUT) as response, path.open("wb") as file, progress:
         size = int(response.headers.get("Content-Length", 0))
         task = progress.add_task("", total=size or None)

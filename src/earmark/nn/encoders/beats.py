@@ -3,12 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from earmark.nn.encoders.convolution import FusedConvolution, can_fuse
 from earmark.nn.encoders.encoder import Encoder
 from earmark.nn.encoders.spectra import HOP, MelEnergies, mel_filters
 from earmark.nn.encoders.transformer import DEPTH, HEADS, WIDTH, Attention, FeedForward
 
 _FRAME, _PATCH, _PATCH_WIDTH = 400, 16, 512
 _MEAN, _DEVIATION = 15.41663, 6.55582
+_FLOOR = torch.finfo(torch.float32).eps
 _BUCKETS = 320
 _DEEP_NORM = (2 * DEPTH) ** 0.25
 
@@ -33,7 +35,7 @@ class Beats(Encoder):
         frames = (32768 * audio).unfold(1, _FRAME, HOP)
         frames = frames - frames.mean(2, keepdim=True)
         energies: Tensor = self.energies(frames - 0.97 * torch.cat([frames[..., :1], frames[..., :-1]], 2))
-        return energies.clamp(min=2**-23).log().sub(_MEAN) / (2 * _DEVIATION)
+        return (energies.clamp(min=_FLOOR).log() - _MEAN) / (2 * _DEVIATION)
 
     def encode(self, features: Tensor) -> Tensor:
         # Under autocast, these two casts keep the norms and the residual stream in float32.
@@ -48,6 +50,11 @@ class Beats(Encoder):
     def layers(self) -> list[nn.Module]:
         stem = [self.patches, self.patch_norm, self.projection, self.context, self.norm, self.distances]
         return [nn.ModuleList(stem), *self.blocks]
+
+    def compile_for_inference(self, *, bfloat16: bool) -> None:
+        if can_fuse(self.context) and not bfloat16:
+            self.add_module("context", FusedConvolution(self.context))
+        super().compile_for_inference(bfloat16=bfloat16)
 
     def _distance_bias(self, tokens: int) -> Tensor:
         """Head × query × key. Near distances have a bucket each, and far ones share them on a log scale."""

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from earmark.nn.encoders.convolution import FusedConvolution, can_fuse
 from earmark.nn.encoders.encoder import Encoder
 from earmark.nn.encoders.spectra import MelEnergies, centred_frames, mel_filters
 
@@ -16,7 +17,7 @@ class _Shape(NamedTuple):
     kernel: int
     stride: tuple[int, int]
     """Over frequency and time."""
-    activation: type[nn.ReLU | nn.Hardswish]
+    activation: type[nn.Module]
     excites: bool
     inner: int
     outputs: int
@@ -72,20 +73,24 @@ class FrameMobileNet(Encoder):
 
     def compile_for_inference(self, *, bfloat16: bool) -> None:
         for unit in [layer for layer in self.modules() if isinstance(layer, _Unit)]:
-            unit.fold_norm()
+            unit.fuse(bfloat16=bfloat16)
         super().compile_for_inference(bfloat16=bfloat16)
 
 
 class _Unit(nn.Sequential):
-    def __init__(self, conv: nn.Conv2d, activation: type[nn.ReLU | nn.Hardswish] | None) -> None:
-        super().__init__(conv, nn.BatchNorm2d(conv.out_channels, eps=1e-3))
-        if activation:
-            self.append(activation(inplace=True))
+    def __init__(self, conv: nn.Conv2d, activation: type[nn.Module]) -> None:
+        super().__init__(conv, nn.BatchNorm2d(conv.out_channels, eps=1e-3), activation(inplace=True))
 
-    def fold_norm(self) -> None:
+    def fuse(self, *, bfloat16: bool) -> None:
         conv: Any = self[0]
         norm: Any = self[1]
-        self[0], self[1] = fuse_conv_bn_eval(conv, norm).to(memory_format=torch.channels_last), nn.Identity()
+        folded = fuse_conv_bn_eval(conv, norm).to(memory_format=torch.channels_last)
+        if can_fuse(folded) and not bfloat16:
+            self[0] = FusedConvolution(folded, type(self[2]))
+            del self[1:]
+        else:
+            self[0] = folded
+            del self[1]
 
 
 class _Excitation(nn.Module):
@@ -109,7 +114,7 @@ class _Block(nn.Module):
         self.parts.append(_Unit(depthwise, activation))
         if excites:
             self.parts.append(_Excitation(inner))
-        self.parts.append(_Unit(nn.Conv2d(inner, outputs, 1, bias=False), None))
+        self.parts.append(_Unit(nn.Conv2d(inner, outputs, 1, bias=False), nn.Identity))
         self.adds_input = stride == (1, 1) and inputs == outputs
 
     def forward(self, x: Tensor) -> Tensor:
