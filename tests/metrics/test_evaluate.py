@@ -146,6 +146,15 @@ def test_weak_labels_count_for_clip_metrics_only():
     assert (result.per_class["cat"]["clip_recall"], result.per_class["dog"]["clip_precision"]) == (0.5, 0.5)
 
 
+def test_label_files_may_lie_in_other_folders_than_the_recordings(tmp_path):
+    (tmp_path / "checked").mkdir()
+    (tmp_path / "checked/yard.txt").write_text("1\t3\tdog\n")
+    scores = scores_of([("east/yard", 1, 3, "dog", 0.9)], recordings=("east/yard",))
+    for predictions in (scores, earmark.boxes(scores).decided()):
+        assert earmark.evaluate(predictions, tmp_path, durations={"east/yard.wav": 10})["collar_f1"] == 1
+    assert earmark.tune(scores, tmp_path).on_tuning_set == 1
+
+
 def test_confusion():
     scores = scores_of([PERFECT[0], ("yard", 5, 6, "dog", 0.9), ("quiet", 0, 1, "dog", 0.9)])
     assert earmark.evaluate(scores, TRUTH, confusion=True).confusion == (

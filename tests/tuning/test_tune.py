@@ -130,7 +130,7 @@ def test_classes_and_folds_without_events_keep_the_defaults(data, caplog, method
     rare = truth.where((truth.labels == 1) & (truth.owners == truth.owners[truth.labels == 1][0]))
     tuned = earmark.tune(scores, rare, method=method, grid=GRIDS[method])
     assert tuned.with_classes(["cat"]).to_dict() == Params.default(["cat"], method=method).to_dict()
-    assert "default settings: cat" in caplog.text
+    assert "stay untuned: cat" in caplog.text
     assert 0 <= tuned.cross_validated <= 1
 
 
@@ -173,14 +173,17 @@ def test_the_command_replaces_no_other_file(cli, files, tmp_path):
 def test_a_model_stores_and_gives_back_tuned_settings(cli, files, tmp_path):
     from tests.detection.models import loudness_model
 
-    loudness_model(classes=CLASSES[::-1]).save(tmp_path / "model")
+    loudness_model(classes=["dog", "owl", "cat"], settings={"step": 3}).write(tmp_path / "model")
     report = json.loads(cli("tune", *files, "--metric", PSDS, "-o", tmp_path / "model", "--json").out)
-    assert earmark.read_params(tmp_path / "model").classes == CLASSES[::-1]
+    stored = earmark.read_params(tmp_path / "model")
+    assert stored.classes == ("dog", "owl", "cat")
+    assert [setting.step == 3 for setting in stored.settings] == [False, True, False]
     applied = json.loads(cli("evaluate", *files, "--params", tmp_path / "model", "--metrics", PSDS, "--json").out)
     assert applied[PSDS] == pytest.approx(report["on_tuning_set"])
 
-    loudness_model(classes=["owl"]).save(tmp_path / "other")
+    loudness_model(classes=["owl"]).write(tmp_path / "other")
     assert "has the classes owl" in cli("tune", *files, "-o", tmp_path / "other").err
+    assert "part of the installation" in cli("tune", *files, "-o", "starter").err
 
 
 def test_comparing_methods_over_runs(cli, data, files, tmp_path):

@@ -2,11 +2,12 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earmark.api.postprocessing import read_groups, read_params
+from earmark.api.postprocessing import read_groups, read_params, read_truth
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike
@@ -57,23 +58,21 @@ def evaluate(
         from earmark.plots import curves
 
         curves.check_picture_name(plot)
-    labels, by_group = read_events(truth, durations=durations, reviewed=reviewed), read_groups(groups, group_by)
-    paired = against is not None or against_params is not None
-    options: dict[str, Any] = {
-        "subset": subset,
-        "bootstrap": bootstrap or PAIRED_DRAWS * paired,
-        "groups": by_group,
-        "seed": seed,
-    }
-    if by_group is not None and not options["bootstrap"]:
+    paired, by_group = against is not None or against_params is not None, read_groups(groups, group_by)
+    draws = bootstrap or PAIRED_DRAWS * paired
+    if by_group is not None and not draws:
         raise EarmarkError("groups are what a bootstrap draws, so they need --bootstrap or --against")
-    output = _output(predictions, labels, params, threshold, candidates, subset)
-    result = measure(output, labels, metrics, confusion=confusion, **options)
-    if paired:
-        other = _output(
-            predictions if against is None else against, labels, against_params, threshold, candidates, subset
+
+    def measured(source: Any, settings: Any, confusion: bool) -> Evaluation:
+        truth_for = partial(read_truth, truth, durations=durations, reviewed=reviewed)
+        output, labels = _read(source, truth_for, settings, threshold, candidates, subset)
+        return measure(
+            output, labels, metrics, subset=subset, bootstrap=draws, groups=by_group, seed=seed, confusion=confusion
         )
-        result.differences = result.less(measure(other, labels, metrics, **options))
+
+    result = measured(predictions, params, confusion)
+    if paired:
+        result.differences = result.less(measured(predictions if against is None else against, against_params, False))
     if plot is not None:
         if not result.curves:
             raise EarmarkError("the picture is of PSDS curves, and no PSDS was measured")
@@ -81,20 +80,31 @@ def evaluate(
     return result
 
 
-def _output(source: Any, truth: Events, params: Any, threshold: Threshold, candidates: bool, subset: bool) -> Output:
+def _read(
+    source: Any,
+    truth_for: Callable[[Sequence[str]], Events],
+    params: Any,
+    threshold: Threshold,
+    candidates: bool,
+    subset: bool,
+) -> tuple[Output, Events]:
+    """A system's output, whatever its form, and the truth for it."""
     if holds_scores(source):
-        chosen, scores = None if params is None else read_params(params), read_scores(source)
-        return chosen.output(scores, threshold=threshold) if chosen else Output.of_scores(scores, threshold=threshold)
+        output_of = Output.of_scores if params is None else read_params(params).output
+        scores = read_scores(source)
+        return output_of(scores, threshold=threshold), truth_for(scores.recordings)
+    points = _operating_points(source)
+    tables = [read_events(table) for table in points or [source]]
     if params is not None:
         raise EarmarkError("params turn frame scores into events, and these predictions are events already")
-    if points := _operating_points(source):
-        if threshold is not None:
-            raise EarmarkError("operating points have their thresholds applied already")
-        return Output.of_operating_points(covering([read_events(point) for point in points], truth, subset=subset))
-    events = read_events(source)
+    truth = truth_for(list(dict.fromkeys(name for table in tables for name in table.recordings)))
     # Earmark's own candidates list every recording, so one that is absent was never processed.
-    (events,) = covering([events], truth, subset=subset or events.detected is not None)
-    return Output.of_events(events, threshold=threshold, candidates=candidates)
+    tables = covering(tables, truth, subset=subset or tables[0].detected is not None)
+    if not points:
+        return Output.of_events(tables[0], threshold=threshold, candidates=candidates), truth
+    if threshold is not None:
+        raise EarmarkError("operating points have their thresholds applied already")
+    return Output.of_operating_points(tables), truth
 
 
 def _operating_points(source: Any) -> Sequence[Any]:

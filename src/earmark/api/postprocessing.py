@@ -2,14 +2,17 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from earmark.boxing.params import Params
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.events import Events
+from earmark.core.names import match_recordings, recording_id
 from earmark.formats.delimited import read_table
 from earmark.formats.event_table import names_of
+from earmark.formats.events import read_events
 from earmark.formats.table import Table
 from earmark.metrics.resampling import Groups
 
@@ -39,6 +42,19 @@ def read_params(source: Any) -> Params:
         return Params.from_dict(stored)
     except EarmarkError as error:
         raise EarmarkError(f"{source}: {error}") from error
+
+
+def read_truth(source: Any, recordings: Sequence[str], *, durations: Any, reviewed: Any) -> Events:
+    """The truth for a system's recordings. Label files need not be sorted into the same folders as those."""
+    truth = read_events(source, reviewed=reviewed)
+    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        by_path, by_stem = (match_recordings(truth.recordings, recordings, by_stem=stem) for stem in (False, True))
+        names = [
+            name if path == stem else recording_id(recordings[stem])
+            for name, path, stem in zip(truth.recordings, by_path, by_stem, strict=True)
+        ]
+        truth = truth.take(range(len(names)), names=names)
+    return read_events(truth, durations=durations)
 
 
 def read_groups(source: Any, column: str = "group") -> Groups:

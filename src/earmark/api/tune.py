@@ -1,17 +1,19 @@
 """`earmark.tune` and `earmark.compare`."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from earmark.api.postprocessing import read_groups, read_params
-from earmark.boxing.params import DEFAULT_METHOD
+from earmark.api.postprocessing import read_groups, read_params, read_truth
+from earmark.boxing.params import DEFAULT_METHOD, Params
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike, refuse_to_overwrite
-from earmark.formats.events import read_events
 from earmark.formats.scores import read_scores
 from earmark.tuning.compare import Comparison, compare_methods
 from earmark.tuning.tune import Tuned, tune_params
+
+log = logging.getLogger(__name__)
 
 
 def tune(
@@ -40,7 +42,7 @@ def tune(
     that) of recordings, or of the `groups` in a table's column `group_by`. `grid` replaces the paper's values.
 
     Thresholds give the best `threshold_metric`, which is collar F1 when tuning for PSDS, unless a `precision`, a
-    `recall` or a number of `false_alarms` an hour is wanted. `output` is a settings file or a model's folder.
+    `recall` or a number of `false_alarms` an hour is wanted. `output` is a settings file or a model.
 
     >>> tuned = tune("scores/", "truth.tsv", durations="durations.tsv", method="csebb")  # doctest: +SKIP
     >>> tuned.cross_validated, tuned.boxes(read_scores("test_scores/"))  # doctest: +SKIP
@@ -48,10 +50,10 @@ def tune(
     frames = read_scores(scores)
     if output is not None:
         refuse_to_overwrite(output, [scores, truth, durations, reviewed, groups])
-    model_classes = None if output is None else _model_classes(output, frames.classes)
+    model = None if output is None else _model_at(output, frames.classes)
     tuned = tune_params(
         frames,
-        read_events(truth, durations=durations, reviewed=reviewed),
+        read_truth(truth, frames.recordings, durations=durations, reviewed=reviewed),
         method=method,
         metric=metric,
         folds=folds,
@@ -64,10 +66,8 @@ def tune(
         clip_mask=clip_mask,
         subset=subset,
     )
-    if output is not None and model_classes is not None:
-        from earmark.formats.model import store_postprocessing
-
-        store_postprocessing(output, tuned.with_classes(model_classes).to_dict())
+    if model is not None:
+        _store_in_model(tuned, model)
     elif output is not None:
         tuned.save(output)
     return tuned
@@ -95,9 +95,11 @@ def compare(
         from earmark.plots import curves
 
         curves.check_picture_name(plot)
+    if not (scores := [read_scores(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]):
+        raise EarmarkError("there are no scores to compare methods on")
     comparison = compare_methods(
-        map(read_scores, runs if isinstance(runs, list | tuple) else [runs]),
-        read_events(truth, durations=durations, reviewed=reviewed),
+        scores,
+        read_truth(truth, scores[0].recordings, durations=durations, reviewed=reviewed),
         folds=folds,
         groups=read_groups(groups, group_by),
         grid=grid,
@@ -109,18 +111,37 @@ def compare(
     return comparison
 
 
-def _model_classes(output: PathLike, classes: tuple[str, ...]) -> tuple[str, ...] | None:
-    """The classes of the model that is to store the settings, or None for a settings file."""
-    if not Path(output).is_dir():
-        if Path(output).is_file() and Path(output).stat().st_size:
-            try:
-                read_params(output)
-            except EarmarkError as error:
-                raise EarmarkError(f"{output} exists and holds no settings: choose another name") from error
+def _model_at(output: PathLike, classes: Sequence[str]) -> Path | None:
+    """The folder of the model that is to store the settings, or None for a settings file."""
+    path = Path(output)
+    if path.is_file() and path.stat().st_size:
+        try:
+            read_params(path)
+        except EarmarkError as error:
+            raise EarmarkError(f"{output} exists and holds no settings: choose another name") from error
+    if not path.is_dir() and (path.suffix or path.exists()):
         return None
-    from earmark.formats.model import read_model_info
+    from earmark.models import named
 
-    own = read_model_info(output).classes
-    if set(own) != set(classes):
-        raise EarmarkError(f"the model {output} has the classes {some_of(own, 20)}, the scores {some_of(classes, 20)}")
-    return own
+    if not path.is_dir() and str(output) in named.PACKAGED:
+        raise EarmarkError(f"{output} is part of the installation: tune a copy of {named.PACKAGED[str(output)]}")
+    if not path.is_dir() and str(output) not in named.DOWNLOADABLE:
+        return None
+    folder = named.model_folder(output)
+    own = read_params(folder).classes
+    if unknown := [name for name in classes if name not in own]:
+        raise EarmarkError(f"the model {output} lacks {some_of(unknown)}; it has the classes {some_of(own, 20)}")
+    return folder
+
+
+def _store_in_model(tuned: Tuned, folder: Path) -> None:
+    """The model's other classes keep their settings, unless those are of another method."""
+    from earmark.formats.model import store_postprocessing
+
+    before, stored = read_params(folder), tuned.to_dict()
+    fresh = {name: own for name, own in stored["classes"].items() if name in tuned.fitted.per_class}
+    if before.method != tuned.method:
+        if others := [name for name in before.classes if name not in fresh]:
+            log.warning("The method is now %s, with its defaults for %s.", tuned.method, some_of(others))
+        before = Params.default(before.classes, method=tuned.method)
+    store_postprocessing(folder, stored | {"classes": before.to_dict()["classes"] | fresh})

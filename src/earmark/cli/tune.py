@@ -118,7 +118,7 @@ def run(
 
 def _print_tuned(tuned: "Tuned") -> None:
     held_out, fitted = tuned.held_out, tuned.fitted
-    rows = [[name, (held_out or {}).get(name), value] for name, value in fitted.items()]
+    rows = [[name, None if held_out is None else held_out.get(name), value] for name, value in fitted.items()]
     print_table([tuned.method, f"cross-validated ({tuned.folds} folds)", "on the tuning set"], rows)
     print()
     stored, per_class = tuned.to_dict()["classes"], (held_out or fitted).per_class

@@ -67,12 +67,9 @@ class Output:
             raise EarmarkError(
                 f"{events.recordings[events.owners[np.isnan(values).argmax()]]}: a confidence is missing"
             )
-        detected = np.ones(len(events), bool) if events.detected is None else events.detected
-        if threshold is not None or (candidates and events.detected is None):
-            passing = values > class_thresholds(threshold, events.classes)[events.labels]
-            named = [not isinstance(threshold, Mapping) or name in threshold for name in events.classes]
-            kept = ~np.array(named, bool)[events.labels] & (events.detected is not None or not candidates)
-            detected = np.where(kept, detected, passing)
+        detected = (values > 0.5) | (not candidates) if events.detected is None else events.detected
+        given = class_thresholds(threshold, events.classes, stored=np.inf)[events.labels]
+        detected = np.where(given < np.inf, values > given, detected)
         rows, boxes = rows_by_class(events), replace(_boxes(events, values), detected=detected)
         return cls(
             "candidates" if complete else "events",

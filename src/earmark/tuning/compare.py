@@ -1,6 +1,6 @@
 """All methods side by side under cross-validation, as in Figures 4 and 5 of the bounding-box paper."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ class Comparison:
 
 
 def compare_methods(
-    runs: Iterable[Scores],
+    runs: Sequence[Scores],
     truth: Events,
     *,
     folds: int = 5,
@@ -81,10 +81,8 @@ def compare_methods(
                     figures[name].setdefault(key, []).append(tuned.held_out[key])
                 curves.setdefault(name, tuned.held_out.curves)
                 folds = tuned.folds
-    if not curves:
-        raise EarmarkError("there are no scores to compare methods on")
     spreads = {
         name: {metric: Spread(sum(values) / len(values), min(values), max(values)) for metric, values in own.items()}
         for name, own in figures.items()
     }
-    return Comparison(spreads, curves, len(figures[AS_GIVEN]["psds1"]), folds)
+    return Comparison(spreads, curves, len(runs), folds)

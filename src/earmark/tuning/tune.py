@@ -116,7 +116,7 @@ def tune_params(
     if metric not in fitted:
         raise EarmarkError(f"the truth does not define {metric}: without timed events, tune for clip_f1")
     if untuned := [name for name in scores.classes if metric not in fitted.per_class.get(name, ())]:
-        log.warning("No true events to tune on, so these classes keep the default settings: %s", some_of(untuned))
+        log.warning("These classes have no true events, and stay untuned: %s", some_of(untuned))
     if short := [scores.classes[label] for label, outcome in outcomes.items() if outcome.falls_short]:
         log.warning("No threshold finds events with %s for %s.", decision.goal, some_of(short))
     held_out = {label: outcome.held_out for label, outcome in outcomes.items()}
