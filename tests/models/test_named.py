@@ -113,6 +113,14 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(server, cli, clip,
     assert len(read_model_info(model_folder("audioset-small")).classes) == 447
 
 
+def test_tuning_some_classes_is_stored_in_the_named_model(clip):
+    scores = earmark.load("audioset-small").scores(clip, classes=CLASSES[:1])
+    truth = earmark.Events.from_rows([(scores.recordings[0], 0, 2, CLASSES[0])], durations=[2])
+    tuned = earmark.tune(scores, truth, method="csebb", folds=0, output="audioset-small")
+    assert earmark.load("audioset-small").params.thresholds[:2] == (tuned.thresholds[0], 0.2)
+    assert tuned.thresholds[0] != 0.2
+
+
 def test_another_networks_checkpoint_is_a_wrong_file(server, tmp_path):
     server.files[WEIGHTS] = checkpoint("frame_mn06")
     with pytest.raises(earmark.EarmarkError, match="wrong file: it holds frame_mn06 with 447 classes, not frame_mn10"):

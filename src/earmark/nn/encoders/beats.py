@@ -10,7 +10,6 @@ from earmark.nn.encoders.transformer import DEPTH, HEADS, WIDTH, Attention, Feed
 
 _FRAME, _PATCH, _PATCH_WIDTH = 400, 16, 512
 _MEAN, _DEVIATION = 15.41663, 6.55582
-_FLOOR = torch.finfo(torch.float32).eps
 _BUCKETS = 320
 _DEEP_NORM = (2 * DEPTH) ** 0.25
 
@@ -34,18 +33,19 @@ class Beats(Encoder):
         """Kaldi's filter bank, which centres and pre-emphasises each frame by itself."""
         frames = (32768 * audio).unfold(1, _FRAME, HOP)
         frames = frames - frames.mean(2, keepdim=True)
-        energies: Tensor = self.energies(frames - 0.97 * torch.cat([frames[..., :1], frames[..., :-1]], 2))
-        return (energies.clamp(min=_FLOOR).log() - _MEAN) / (2 * _DEVIATION)
+        energies = self.energies(frames - 0.97 * torch.cat([frames[..., :1], frames[..., :-1]], 2))
+        levels: Tensor = (energies.clamp(min=2**-23).log() - _MEAN) / (2 * _DEVIATION)
+        return levels
 
     def encode(self, features: Tensor) -> Tensor:
         # Under autocast, these two casts keep the norms and the residual stream in float32.
         patches = self.patches(features[:, None]).flatten(2).mT.float()
-        x: Tensor = self.projection(self.patch_norm(patches)).float()
-        x = self.norm(x + nn.functional.gelu(self.context(x.mT)[..., :-1]).mT)
-        distance_bias = self._distance_bias(x.shape[1])
+        x = self.projection(self.patch_norm(patches)).float()
+        tokens: Tensor = self.norm(x + nn.functional.gelu(self.context(x.mT)[..., :-1]).mT)
+        distance_bias = self._distance_bias(tokens.shape[1])
         for block in self.blocks:
-            x = block(x, distance_bias)
-        return x
+            tokens = block(tokens, distance_bias)
+        return tokens
 
     def layers(self) -> list[nn.Module]:
         stem = [self.patches, self.patch_norm, self.projection, self.context, self.norm, self.distances]
