@@ -221,6 +221,7 @@ def test_the_command(cli, files):
     assert {"psds1", "psds2", "collar_f1", "intersection_f1", "segment_f1"} <= set(report) & set(report["definitions"])
 
     more = ["--bootstrap", 20, "--groups", files / "durations.tsv", "--group-by", "site", "--confusion"]
+    more += ["--metrics", "psds1,collar_f1", "psds2:dtc=0.5,gtc=0.5"]
     table = cli(*arguments, *more, "--threshold", 0.7, "--plot", files / "curves.png").out
     assert "collar_f1 1.0000 1.0000 to 1.0000" in " ".join(table.split())
     assert (files / "curves.png").read_bytes().startswith(b"\x89PNG")

@@ -78,6 +78,8 @@ def run(
     """
     from earmark.api.evaluate import evaluate
 
+    # Commas separate names too, except among a name's options.
+    metrics = metrics and [name for given in metrics for name in ([given] if ":" in given else given.split(","))]
     result = evaluate(
         predictions,
         truth,

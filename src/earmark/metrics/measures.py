@@ -50,7 +50,6 @@ def macro_average(parts: Sequence[Part]) -> Floats:
 
 Figure = Literal["f1", "precision", "recall", "error_rate"]
 _BEST_F1 = "the best F1"
-_HOPELESS = 20
 _ROUNDING = 1e-9
 
 
@@ -111,10 +110,12 @@ class Decision:
         if self.goal is None:
             return self._read(case.decided.sweep(self.criterion))
         if self.goal == _BEST_F1 and isinstance(self.criterion, Collar | Intersection):
-            # With k false alarms per true event, F1 is at most 2 / (2 + k). A better one makes lower thresholds moot.
-            top = case.down_to(_HOPELESS * case.truth.event_counts[case.label])
+            # An F1 above all that many false alarms could allow makes the thresholds that give them moot.
+            truths = case.truth.event_counts[case.label]
+            many = np.maximum(20 * truths, len(case.truth.ends) // 2)
+            top = case.down_to(many)
             part = self._read(top.sweep(self.criterion))
-            if top is case or (figure_of("f1", *part.detail) > 2 / (2 + _HOPELESS)).all():
+            if top is case or (figure_of("f1", *part.detail) > figure_of("f1", truths, many, truths)).all():
                 return part
         return self._read(case.sweep(self.criterion))
 
