@@ -125,7 +125,7 @@ def test_bfloat16_rounds_the_operands_and_nothing_else(seed):
     ours, _, _ = random_pair(seed)
     conv = DynamicConv(ours.blocks[-1].conv.shape._replace(inputs=10, branches=()))
     x = torch.randn(2, 10, 21, 4)
-    conv.bfloat16 = True
+    conv.rounds_operands = True
     rounded = (tensor.bfloat16().float() for tensor in (x, conv.weight.permute(0, 3, 2, 1)))
     torch.testing.assert_close(conv(x), torch.nn.functional.conv2d(*rounded, conv.bias, padding=1))
 

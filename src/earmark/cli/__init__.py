@@ -1,5 +1,6 @@
 """The `earmark` command. Each subcommand is a module whose `run` calls a verb of `earmark.api` and prints."""
 
+import io
 import logging
 import os
 import sys
@@ -39,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         module = "import_checkpoint" if name == "import" else name
         app.command(f"earmark.cli.{module}:run", name=name, help=summary, sort_key=position)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a table is UTF-8 in a pipe as in a file, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8")
     log, handler = logging.getLogger("earmark"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)

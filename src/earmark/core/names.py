@@ -60,7 +60,7 @@ def match_recordings(wanted: Sequence[str], available: Sequence[str], *, by_stem
 def _match_stems(wanted: Sequence[str], available: Sequence[str], found: Ints) -> None:
     ours, theirs = ([recording_id(name).rpartition("/")[2] for name in names] for names in (wanted, available))
     uses, with_stem, taken = Counter(ours), _same_id(dict(enumerate(theirs))), set(found.tolist())
-    for index in np.flatnonzero(found < 0):
+    for index in np.flatnonzero(found < 0).tolist():
         matches = with_stem(ours[index])
         if set(matches) <= taken:
             continue

@@ -32,7 +32,7 @@ def class_count(checkpoint: Mapping[str, object]) -> int:
 
 def load_published(crnn: CRNN, checkpoint: Mapping[str, object]) -> None:
     """Fill a network from a published state dict, every tensor of which must find its place."""
-    source, state = _Tensors(checkpoint), {}
+    source, state = _Tensors(checkpoint), dict[str, Tensor]()
     modules = {"gru": "rnn.rnn", "frame_head": "linear", "attention_head": "linear_att"}
     convolutions = {"pre_convolution.0": "cnn.cnn.pre_conv"} if len(crnn.pre_convolution) else {}
     for index in range(len(crnn.blocks)):

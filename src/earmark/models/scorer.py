@@ -25,7 +25,7 @@ class Scorer:
         self.network = deepcopy(network).to(self.device).eval().requires_grad_(False)
         for layer in self.network.modules():
             if isinstance(layer, DynamicConv):
-                layer.bfloat16 = self.bfloat16
+                layer.rounds_operands = self.bfloat16
         for encoder in self.network.each_encoder():
             encoder.compile_for_inference(bfloat16=self.bfloat16)
 

@@ -24,8 +24,8 @@ class KernelAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Each basis kernel's weight: clip × branch × kernel × bin."""
-        logits: Tensor = self.logits(self.norm(self.hidden(x.mean(2))).relu())
-        return (logits.unflatten(1, (-1, KERNELS)) / TEMPERATURE).softmax(2)
+        logits: Tensor = self.logits(self.norm(self.hidden(x.mean(2))).relu()).unflatten(1, (-1, KERNELS))
+        return (logits / TEMPERATURE).softmax(2)
 
 
 class DynamicConv(nn.Module):
@@ -38,8 +38,8 @@ class DynamicConv(nn.Module):
     def __init__(self, shape: BlockShape, *, dilate_time: bool = False) -> None:
         super().__init__()
         self.shape = shape
-        self.bfloat16 = False
-        """Whether the CPU kernel rounds its operands. Other devices follow `torch.autocast`."""
+        self.rounds_operands = False
+        """Whether the CPU kernel multiplies in bfloat16. Other devices follow `torch.autocast`."""
         self.kernels = sorted(
             (dilation, branch, kernel)
             for branch, dilations in enumerate(shape.branches)
@@ -66,7 +66,7 @@ class DynamicConv(nn.Module):
         if self.attention:
             gains = torch.cat([gains, self.attention(x).flatten(1, 2).mT], 2)
         bias = x.new_zeros(self.shape.outputs) if self.bias is None else self.bias
-        out: Tensor = Convolve.apply(x, self.weight, bias, gains, self.plan, self.bfloat16)
+        out: Tensor = Convolve.apply(x, self.weight, bias, gains, self.plan, self.rounds_operands)
         return out
 
     def _mix_outputs(self, x: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ LANES = 16
 """Frames that a tile computes at once. Rows are padded to a multiple of it."""
 
 _FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")  # type: ignore
-HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
+HAS_BFLOAT16: bool = "+avx512bf16" in _FEATURES
 # As many rows as the vector registers can hold sums for.
 _TALL = 12 if "+avx512f" in _FEATURES else 6
 _SHORT = 4
@@ -111,7 +111,7 @@ def _tile(height: int) -> Callable[..., None]:
     def declare(_: Any, out: Any, o: Any, a: Any, r: Any, s: Any, b: Any, t: Any, first: Any, column: Any) -> Any:
         return types.void(out, o, a, r, s, b, t, types.intp, types.intp), generate
 
-    return intrinsic(declare)  # type: ignore[no-any-return]
+    return intrinsic(declare)
 
 
 _add_tall_tile, _add_short_tile = _tile(_TALL), _tile(_SHORT)

@@ -7,7 +7,7 @@ _FUSED = {nn.Identity: "none", nn.ReLU: "relu", nn.Hardswish: "hardswish"}
 
 
 def can_fuse(conv: nn.Conv1d | nn.Conv2d) -> bool:
-    available: bool = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    available: bool = torch.backends.mkldnn.is_available()
     return available and conv.weight.is_cpu
 
 

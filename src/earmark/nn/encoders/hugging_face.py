@@ -47,9 +47,9 @@ class Whisper(Encoder):
         from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
         super().__init__(config.d_model)
-        filters = WhisperFeatureExtractor(config.num_mel_bins).mel_filters  # type: ignore[no-untyped-call]
+        filters = WhisperFeatureExtractor(config.num_mel_bins).mel_filters
         self.energies = MelEnergies(torch.hann_window(_WHISPER_FFT_SIZE), torch.from_numpy(filters).float())
-        self.model: Any = WhisperEncoder._from_config(config)  # type: ignore[no-untyped-call]
+        self.model: Any = WhisperEncoder._from_config(config)
 
     def features(self, audio: Tensor) -> Tensor:
         levels = self.energies(centred_frames(audio, _WHISPER_FFT_SIZE)[:, :-1]).clamp(min=1e-10).log10()
@@ -73,7 +73,7 @@ class Waveform(Encoder):
         super().__init__(config.hidden_size)
         self.normalize = normalize
         config.add_adapter = False  # it would thin out the frames, for a text decoder
-        self.model: Any = AutoModel.from_config(config)  # type: ignore[no-untyped-call]
+        self.model: Any = AutoModel.from_config(config)
 
     def features(self, audio: Tensor) -> Tensor:
         return nn.functional.layer_norm(audio, audio.shape[1:], eps=1e-7) if self.normalize else audio
