@@ -1,0 +1,169 @@
+"""The one training loop: steps, validation, checkpoints and the clock."""
+
+import logging
+import time
+from collections.abc import Iterator
+from copy import deepcopy
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from earmark.core.errors import EarmarkError
+from earmark.nn.network import Network
+from earmark.training.acceleration import WORTH_COMPILING, Replayed, Step, compile_blocks
+from earmark.training.batches import Batch, Batches
+from earmark.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from earmark.training.journal import Journal
+from earmark.training.mean_teacher import LOSSES, MeanTeacher
+from earmark.training.processes import Processes
+from earmark.training.validation import HeldOut
+
+log = logging.getLogger(__name__)
+
+STRETCH_SECONDS = 2.0
+"""The host waits for the device about this often, to log, read the clock and look for NaN."""
+NORM_BATCHES = 16
+
+
+class Loop:
+    """Trains until the recipe's steps are taken or its minutes are up. `started` is when the run's clock began."""
+
+    def __init__(
+        self, trainer: MeanTeacher, batches: Batches, held_out: HeldOut, processes: Processes, started: float
+    ) -> None:
+        self.trainer, self.batches, self.held_out, self.processes = trainer, batches, held_out, processes
+        self.settings, self.started = trainer.settings, started
+        self.best: dict[str, Tensor] = {}
+        self.forward: nn.Module = trainer
+        self.step: Step = self._plain_step
+
+    def run(self, checkpoint: Path, fingerprint: str, journal: Journal, *, overwrite: bool) -> tuple[Network, Progress]:
+        """The network that validated best, and the run's story. `overwrite` gives up another run's checkpoint."""
+        progress = self._start(checkpoint, fingerprint, overwrite)
+        on_gpu = self.trainer.device.type == "cuda"
+        if self.processes.count > 1:
+            self.forward = DistributedDataParallel(self.trainer, broadcast_buffers=False)
+        saved, count, stretches, pace = time.monotonic(), 1, 0, 0.0
+        while progress.validations < self.settings.validations:
+            # A stretch ends at the next validation, so that where it falls does not depend on the clock.
+            due = -(-progress.steps * (progress.validations + 1) // self.settings.validations)
+            if count := max(min(count, due - progress.step), 0):
+                began = time.monotonic()
+                losses = self._take_steps(progress, count, checkpoint)
+                latest, stretches = (time.monotonic() - began) / count, stretches + 1
+                pace = latest if stretches <= 2 else (pace + latest) / 2  # the first step compiles
+                journal.record(
+                    progress, dict(zip(LOSSES, losses, strict=True)), (progress.steps - progress.step) * pace
+                )
+            if progress.step >= due:
+                self._validate(progress, journal)
+            if self.settings.minutes and stretches >= 2:
+                progress.steps = self._steps_in_time(progress, pace)
+            progress.steps, pace = self.processes.gather((progress.steps, pace))[0]
+            count = max(int(STRETCH_SECONDS / max(pace, 1e-3)), 1)
+            if on_gpu and stretches == 3 and self.step == self._plain_step:
+                self._accelerate(seconds_left=(progress.steps - progress.step) * pace)
+            progress.seconds = time.monotonic() - self.started
+            if self.processes.leads and time.monotonic() - saved >= self.settings.checkpoint_seconds:
+                save_checkpoint(checkpoint, self.trainer, progress, self.best)
+                saved = time.monotonic()
+        network = self._copy(self.trainer.student)
+        if self.processes.leads:
+            network.load_state_dict(self.best)
+        return network.eval(), progress
+
+    def _start(self, checkpoint: Path, fingerprint: str, overwrite: bool) -> Progress:
+        if len(set(self.processes.gather(checkpoint.exists()))) > 1:
+            raise EarmarkError(f"{checkpoint} is not on every machine: copy it, or train into a shared folder")
+        if checkpoint.exists():
+            try:
+                progress, self.best = load_checkpoint(checkpoint, self.trainer, fingerprint)
+            except EarmarkError:
+                if not overwrite:
+                    raise
+            else:
+                self.started -= progress.seconds
+                log.info("Going on from step %d of %d.", progress.step, progress.steps)
+                return progress
+        if self.settings.minutes:
+            return Progress(fingerprint, steps=10_000)  # until the pace is known
+        return Progress(fingerprint, self.settings.steps or (self.settings.epochs or 1) * self.batches.steps_per_epoch)
+
+    def _take_steps(self, progress: Progress, count: int, checkpoint: Path) -> list[float]:
+        total = torch.zeros(len(LOSSES), device=self.trainer.device)
+        for step, batch in enumerate(self._batches(range(progress.step, progress.step + count)), progress.step):
+            seed = np.random.SeedSequence([self.settings.seed, self.processes.rank, step]).generate_state(1)
+            torch.manual_seed(int(seed[0]))
+            self.trainer.schedule(step, progress.steps)
+            total += self.step(batch)
+        progress.step += count
+        # A NaN in the last gradient shows only in the weights.
+        if not (total.sum() + nn.utils.get_total_norm(self.trainer.student.parameters())).isfinite():
+            kept = f" The last good checkpoint is {checkpoint}." if checkpoint.exists() else ""
+            raise EarmarkError(
+                f"the loss became NaN by step {progress.step}: try a lower training.learning_rate.{kept}"
+            )
+        return (total / count).tolist()
+
+    def _batches(self, steps: range) -> Iterator[Batch]:
+        device = self.trainer.device
+        for batch in map(self.batches, steps):  # on a GPU, each is made while the one before is at work
+            if device.type == "cuda":
+                yield Batch(*(tensor.pin_memory().to(device, non_blocking=True) for tensor in batch))
+            else:
+                yield Batch(*(tensor.to(device) for tensor in batch))
+
+    def _plain_step(self, batch: Batch) -> Tensor:
+        return self.trainer.learn(self.forward(batch))
+
+    def _accelerate(self, seconds_left: float) -> None:
+        if self.processes.count > 1:  # a trial or a recording would have to be kept in step across processes
+            self.step = lambda batch: self._plain_step(batch)
+            return
+        if seconds_left > WORTH_COMPILING:
+            compile_blocks(self.trainer, next(self._batches(range(1))))
+        self.step = Replayed(self._plain_step)
+
+    def _steps_in_time(self, progress: Progress, pace: float) -> int:
+        assert self.settings.minutes
+        forward_pass = pace / sum(self.batches.sizes) / 3
+        validation = 2 * forward_pass * (len(self.held_out.data) + NORM_BATCHES * sum(self.batches.sizes))
+        reserve = (self.settings.validations - progress.validations + 1) * validation + 5 + 0.6 * self.settings.minutes
+        left = 60 * self.settings.minutes - (time.monotonic() - self.started) - reserve
+        return progress.step + max(int(left / pace), 0)
+
+    def _validate(self, progress: Progress, journal: Journal) -> None:
+        progress.validations = (
+            self.settings.validations if progress.step >= progress.steps else progress.validations + 1
+        )
+        if not self.processes.leads:
+            return
+        figures = {}
+        for name in ("student", "teacher"):
+            network = self._copy(getattr(self.trainer, name))
+            if self.settings.refit_norms:
+                self._refit_norms(network)
+            figures[name] = self.held_out.figure(network.eval())
+            if figures[name] >= progress.best.get("figure", -np.inf):
+                progress.best = {"step": progress.step, "network": name, "figure": figures[name]}
+                self.best = network.state_dict()
+        journal.record_validation(progress, self.held_out.metric, figures)
+
+    def _copy(self, network: Network) -> Network:
+        copy = deepcopy(network)
+        for module in copy.modules():
+            vars(module).pop("forward", None)  # a compiled one would still run the original
+        return copy
+
+    @torch.no_grad()
+    def _refit_norms(self, network: Network) -> None:
+        for norm in network.modules():
+            if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d):
+                norm.reset_running_stats()
+                norm.momentum = None
+        torch.manual_seed(self.settings.seed)
+        for batch in self._batches(range(NORM_BATCHES)):
+            self.trainer.predict(network, batch.mel.float())

@@ -1,0 +1,205 @@
+"""What to train on and how, as a TOML file states it. The defaults are the recipe for a user's own labels."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from earmark.boxing.params import setting_type
+from earmark.core.errors import EarmarkError
+from earmark.core.files import PathLike
+from earmark.formats.architecture import Architecture, Settings
+from earmark.formats.delimited import read_text
+from earmark.nn import presets
+
+_Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Count = Annotated[int, Field(ge=0)]
+
+
+class Source(Settings):
+    """Audio with its labels, which may be strong, weak, partial or absent, in any mix."""
+
+    audio: _Paths
+    labels: _Paths = ()
+    role: Literal["train", "validation", "test"] = "train"
+    labelled: str | None = None
+    """What was reviewed: `all`, `until-last` (each recording up to its last label) or a table of spans."""
+    label_column: str | None = None
+    default_label: str | None = None
+
+    def below(self, root: Path) -> Self:
+        """With relative paths taken from `root`."""
+        paths = {key: tuple(root / path for path in getattr(self, key)) for key in ("audio", "labels")}
+        spans = {} if self.labelled in (None, "all", "until-last") else {"labelled": str(root / str(self.labelled))}
+        return self.model_copy(update=paths | spans)
+
+
+class Augmentation(Settings):
+    """In the order in which they act. Teacher and student share the first four."""
+
+    shift: float = Field(default=1000, ge=0)
+    """The standard deviation of a roll in time, in spectrogram frames."""
+    stretch: float = Field(default=0.2, ge=0, le=1)
+    """The largest change of speed, in doublings."""
+    crop: float = Field(default=1, gt=0, le=1)
+    """The share of each window that is used."""
+    mixup: float = Field(default=0, ge=0)
+    """Both parameters of the Beta distribution of mixup's weight."""
+    time_mask: bool = False
+    filter: Literal["steps", "lines"] = "lines"
+    """FilterAugment's gain is constant within each of 2 to 4 bands, or runs straight between their edges."""
+    filter_db: tuple[float, float] = (-9, 9)
+    pitch: float = Field(default=0.25, ge=0, le=2)
+    """The largest change of pitch, in octaves."""
+    overlay: _Share = 0.5
+    """The share of clips that get another clip's sounds, and labels, on top of their own."""
+
+
+class Training(Settings):
+    steps: int | None = Field(default=4000, ge=1)
+    epochs: int | None = Field(default=None, ge=1)
+    """In place of `steps`. An epoch ends when the first kind of clip runs out."""
+    minutes: float | None = Field(default=None, gt=0)
+    """In place of both: the time for the whole run."""
+    seed: _Count = 0
+    batch: tuple[_Count, _Count, _Count] = (8, 4, 4)
+    """Strongly labelled, weakly labelled and unlabelled clips, over all processes together."""
+    balance: bool = True
+    """Draw windows with rare classes more often, and those without events less."""
+    head_start: bool = True
+    """Start each gate as a SiLU, not nearly linear, and the scores near 0.1, not 0.5."""
+    optimiser: Literal["adam", "muon"] = "muon"
+    """Muon takes the hidden weight matrices, and leaves the rest to Adam."""
+    learning_rate: float = Field(default=4e-3, gt=0)
+    weight_decay: float = Field(default=0.05, ge=0)
+    ramp: _Share = 0.03
+    """The share of the run over which the learning rate rises."""
+    decay: bool = True
+    """Whether it then falls to zero along a cosine."""
+    frame_labels: Literal["touch", "share"] = "share"
+    """A frame's target is 1 when an event touches it, or the share of it that events cover."""
+    absent_frames: bool = True
+    """Whether a class that a weak label leaves out is a negative in each frame too."""
+    weak_weight: float = Field(default=0.5, ge=0)
+    consistency_weight: float = Field(default=2, ge=0)
+    consistency_ramp: _Share = 0.5
+    teacher_decay: _Share = 0.995
+    refit_norms: bool = True
+    """Estimate batch norm's statistics from many batches before validating, not from the last one."""
+    validations: int = Field(default=3, ge=1)
+    """How often student and teacher are measured, at even intervals. The best of them all is kept."""
+    checkpoint_seconds: float = Field(default=60, ge=0)
+    unlabelled_gb: float = Field(default=4, gt=0)
+    """The disk space that the features of unlabelled audio may take."""
+
+
+class Boxing(Settings):
+    method: str | None = None
+    """What is tuned and stored in the model. By default, what `earmark tune` would choose."""
+    median_frames: dict[str, int] = Field(default_factory=dict)
+    """The class-wise median filter for the test figures. Without it, lengths are tuned on validation data."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.method is not None:
+            setting_type(self.method)
+        return self
+
+
+class Recipe(Settings):
+    preset: str | None = None
+    """By default, one that suits the hardware."""
+    adapt: bool = True
+    """Let the labelled events decide the sample rate, mel range and frame length."""
+    front_end: dict[str, Any] = Field(default_factory=dict)
+    network: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the preset."""
+    data: dict[str, Source] = Field(default_factory=dict)
+    training: Training = Training()
+    augmentation: Augmentation = Augmentation()
+    boxing: Boxing = Boxing()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.preset is not None:
+            self.architecture(presets.preset(self.preset))
+        return self
+
+    def architecture(self, base: Architecture) -> Architecture:
+        changes = {"front_end": self.front_end, "network": self.network}
+        return Architecture.parse(_merged(base.model_dump(), {key: own for key, own in changes.items() if own}), "")
+
+
+def recipe_for(
+    path: PathLike | None,
+    *,
+    own: Mapping[str, Any],
+    root: PathLike | None = None,
+    preset: str | None = None,
+    minutes: float | None = None,
+    changes: Sequence[str] = (),
+) -> Recipe:
+    """A file's recipe, or the default one, with a command's options.
+
+    `own` holds the fields of one more source. The file's sources lie below `root`, by default the file's own folder.
+    `changes` are such as `training.steps=100`.
+    """
+    settings = _read_extending(Path(path), ()) if path else {}
+    for change in changes:
+        settings = _merged(settings, _parse_change(change))
+    if preset is not None:
+        settings["preset"] = preset
+    if minutes is not None:
+        settings = _merged(settings, {"training": {"minutes": minutes}})
+    recipe = Recipe.parse(settings, path or "the settings")
+    sources = {name: source.below(Path(root or Path(path or "").parent)) for name, source in recipe.data.items()}
+    given = {key: str(value) if key == "labelled" else value for key, value in own.items() if value is not None}
+    if given.keys() & {"audio", "labels"}:
+        if not given.keys() >= {"audio", "labels"}:
+            raise EarmarkError("--audio and --labels go together")
+        sources["--audio"] = Source.parse(given, "the options")
+    else:
+        sources = {name: source.model_copy(update=given) for name, source in sources.items()}
+    if not any(source.role == "train" for source in sources.values()):
+        raise EarmarkError("there is no data: give --audio and --labels, or a recipe that names some")
+    return recipe.model_copy(update={"data": sources})
+
+
+def _read_extending(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in descendants:
+        raise EarmarkError(f"{path} extends itself")
+    if not path.is_file():
+        raise EarmarkError(f"{path}: there is no such recipe")
+    try:
+        settings = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise EarmarkError(f"{path}: {error}") from error
+    if (parent := settings.pop("extends", None)) is None:
+        return settings
+    return _merged(_read_extending(path.parent / str(parent), (*descendants, path.resolve())), settings)
+
+
+def _parse_change(change: str) -> dict[str, Any]:
+    key, equals, text = (part.strip() for part in change.partition("="))
+    if not key or not equals:
+        raise EarmarkError(f"{change!r} is not a change such as training.steps=1000")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:  # the shell has taken a string's quotes
+        value = text
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return dict(value)
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    if changes.keys() & (lengths := {"steps", "epochs", "minutes"}):  # a run has one length
+        merged |= dict.fromkeys(lengths)
+    for key, value in changes.items():
+        is_table = isinstance(value, Mapping) and isinstance(merged.get(key, {}), Mapping)
+        merged[key] = _merged(merged.get(key, {}), value) if is_table else value
+    return merged

@@ -1,0 +1,124 @@
+"""One run from cached data to a saved model."""
+
+import logging
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from earmark.boxing.params import Params
+from earmark.models.model import Model
+from earmark.nn.crnn import Block
+from earmark.nn.devices import uses_bfloat16
+from earmark.nn.dynamic import KernelAttention
+from earmark.nn.front_end import RANGE_GROUP
+from earmark.nn.network import Network
+from earmark.training.batches import Batches
+from earmark.training.cache import Cached
+from earmark.training.checkpoint import Progress
+from earmark.training.dataset import Dataset
+from earmark.training.journal import Journal
+from earmark.training.loop import Loop
+from earmark.training.mean_teacher import MeanTeacher
+from earmark.training.processes import Processes
+from earmark.training.recipe import Recipe
+from earmark.training.validation import HeldOut, paper_figures
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+_RANGE_GROUPS = 40
+
+
+def train_model(
+    recipe: Recipe,
+    data: Dataset,
+    folder: Path,
+    processes: Processes,
+    *,
+    started: float,
+    tensorboard: bool,
+    overwrite: bool,
+) -> None:
+    """Train, or go on from the checkpoint in `folder`, and save the model there."""
+    device, windows = processes.device, data.training.windows
+    torch.manual_seed(recipe.training.seed)
+    network = Network(windows.architecture, len(windows.labels.classes))
+    network.front_end.fit_range(_mel_groups(data.training, _RANGE_GROUPS))
+    if recipe.training.head_start:
+        _give_head_start(network)
+    batches = Batches(data.training, recipe.training, rank=processes.rank, processes=processes.count)
+    bfloat16 = device.type == "cuda" and uses_bfloat16("auto", device)
+    trainer = MeanTeacher(network.to(device), recipe, batches.sizes, bfloat16=bfloat16)
+    if recipe.training.minutes and processes.leads:
+        _rehearse(network, data, recipe)
+
+    with Journal(folder if processes.leads else None, tensorboard=tensorboard) as journal:
+        loop = Loop(trainer, batches, data.validation, processes, started)
+        network, progress = loop.run(folder / CHECKPOINT_FILE, data.fingerprint(recipe), journal, overwrite=overwrite)
+    if not processes.leads:
+        return
+    tuned = data.validation.tune(data.validation.scores(network), recipe.boxing, data.step_grid)
+    figures = tuned.held_out or tuned.fitted
+    held_out: dict[str, Any] = {"folds": tuned.folds, "figures": dict(figures), "per_class": figures.per_class}
+    if data.test:
+        held_out["test"] = paper_figures(network, data.validation, data.test, recipe.boxing)
+    provenance = {
+        "earmark": version("earmark"),
+        "recipe": recipe.model_dump(mode="json", exclude={"data"}),  # paths would tell of the user's machine
+        "fingerprint": progress.fingerprint,
+        "steps": progress.step,
+        "chosen": progress.best,
+        "held_out": held_out,
+    }
+    _draw(network, data.validation.data, progress, folder)
+    Model(network, windows.labels.classes, Params.from_dict(tuned.to_dict()), provenance).write(folder, overwrite=True)
+    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+
+
+@torch.no_grad()
+def _give_head_start(network: Network) -> None:
+    for block in network.modules():
+        if isinstance(block, Block):
+            block.gate.weight.diagonal().add_(2)
+    network.crnn.frame_head.bias.fill_(-2.2)
+
+
+def _mel_groups(data: Cached, count: int) -> list[torch.Tensor]:
+    order = np.random.default_rng(0).permutation(len(data))[: count * RANGE_GROUP]
+    groups = np.array_split(order, max(len(order) // RANGE_GROUP, 1))
+    return [torch.from_numpy(data.mel(group)).float() for group in groups]
+
+
+def _rehearse(network: Network, data: Dataset, recipe: Recipe) -> None:
+    """Tune once on a few windows, so that compiling is paid for before the remaining time is shared out."""
+    validation = data.validation.data
+    few = HeldOut(validation[np.unique(validation.windows.presence[0])[:10]])
+    logger = logging.getLogger("earmark")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        few.figure(network.eval())
+        few.tune(few.scores(network), recipe.boxing, data.step_grid)
+    finally:
+        logger.setLevel(level)
+        network.train()
+
+
+def _draw(network: Network, data: Cached, progress: Progress, folder: Path) -> None:
+    from earmark.plots.training import draw_attention, draw_learning_curves
+
+    draw_learning_curves(progress.history).savefig(folder / "learning.png")
+    weights: list[torch.Tensor] = []
+    layers = [module for module in network.modules() if isinstance(module, KernelAttention)]
+    hooks = [
+        layer.register_forward_hook(lambda _, __, output: weights.append(output.mean(0).cpu())) for layer in layers
+    ]
+    with torch.no_grad():
+        network.crnn(network.front_end.scale(_mel_groups(data, 1)[0].to(network.front_end.low.device)))
+    for hook in hooks:
+        hook.remove()
+    if weights:
+        draw_attention([own.numpy() for own in weights]).savefig(folder / "attention.png")

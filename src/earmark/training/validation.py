@@ -1,0 +1,100 @@
+"""Measuring a network on held-out windows, and tuning its boxes there."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from earmark.boxing.params import Params
+from earmark.core.arrays import Floats
+from earmark.core.scores import Scores
+from earmark.metrics.evaluation import measure
+from earmark.metrics.outputs import Output
+from earmark.nn.cpu.threads import on_each_core
+from earmark.nn.network import Network
+from earmark.training.cache import Cached
+from earmark.training.recipe import Boxing
+from earmark.tuning.tune import Tuned, tune_params
+
+MEDIAN_FRAMES = 7
+_BATCH = 8
+
+
+class HeldOut:
+    def __init__(self, data: Cached) -> None:
+        self.data, self.truth = data, data.windows.truth()
+        self.metric = "psds1" if len(self.truth) else "clip_average_precision"
+        """Weak labels say nothing of time."""
+
+    def scores(self, network: Network) -> Scores:
+        """The windows' scores, joined into recordings. A stretch without a window is one frame of zeros."""
+        device, windows = next(network.parameters()).device, self.data.windows
+
+        def predict(first: int) -> list[Floats]:
+            mel = torch.from_numpy(self.data.mel(slice(first, first + _BATCH))).to(device).float()
+            with torch.inference_mode():
+                return [scores.cpu().numpy() for scores in network.crnn(network.front_end.scale(mel))]
+
+        parts = (on_each_core if device.type == "cpu" else map)(predict, range(0, len(windows), _BATCH))
+        frames, clips = map(np.concatenate, zip(*parts, strict=True))
+        assert self.truth.durations is not None
+        values, edges, clip_scores = [], [], []
+        recordings = np.split(np.arange(len(windows)), np.flatnonzero(np.diff(windows.owners)) + 1)
+        for own, duration in zip(recordings, self.truth.durations, strict=True):
+            numbers = (windows.numbers[own, None] * frames.shape[1] + np.arange(frames.shape[1])).ravel()
+            starts = np.union1d(numbers, [0, *(numbers + 1)])
+            scores = np.zeros((len(starts), frames.shape[2]), np.float32)
+            scores[np.searchsorted(starts, numbers)] = frames[own].reshape(len(numbers), -1)
+            inside = max(np.searchsorted(starts, duration / windows.frame_length - 1), 1)  # the last frame runs on
+            values.append(scores[:inside])
+            edges.append(np.append(starts[:inside] * windows.frame_length, duration))
+            clip_scores.append(clips[own].max(axis=0))
+        return Scores.from_arrays(
+            values,
+            edges=edges,
+            classes=self.truth.classes,
+            recordings=self.truth.recordings,
+            durations=self.truth.durations,
+            clip_scores=clip_scores,
+        )
+
+    def figure(self, network: Network) -> float:
+        """What decides between checkpoints: the metric after the paper's median filter."""
+        scores = self.scores(network)
+        median = Params.default(scores.classes, method="median", settings={"frames": MEDIAN_FRAMES})
+        output = median.output(scores) if self.metric == "psds1" else Output.of_scores(scores)
+        result = measure(output, self.truth, [self.metric])
+        # PSDS is 0 for as long as the classes' spread exceeds their mean, and the mean then breaks the tie.
+        return result[self.metric] + 1e-6 * float(np.mean([own[self.metric] for own in result.per_class.values()]))
+
+    def tune(self, scores: Scores, boxing: Boxing, steps: tuple[float, ...] | None = None) -> Tuned:
+        """`steps` is the grid of τ."""
+        options: dict[str, Any] = {"method": boxing.method} if boxing.method else {}
+        if steps and boxing.method not in ("median", "tsebb"):
+            options["grid"] = {"step": steps}
+        if self.metric != "psds1":
+            return tune_params(scores, self.truth, metric="clip_f1", **options)
+        return tune_params(scores, self.truth, also=["segment_f1"], **options)
+
+
+def paper_figures(
+    network: Network, validation: HeldOut, test: HeldOut, boxing: Boxing
+) -> dict[str, Mapping[str, float]]:
+    """The MDFD paper's Table V on the test data. What needs tuning is tuned on the validation data."""
+    tuning, scores = validation.scores(network), test.scores(network)
+
+    def median(frames: int | list[int]) -> Params:
+        return Params.default(scores.classes, method="median", settings={"frames": frames}, clip_mask=True)
+
+    if boxing.median_frames.keys() >= set(scores.classes):
+        class_wise = median([boxing.median_frames[name] for name in scores.classes])
+    else:
+        class_wise = tune_params(tuning, validation.truth, method="median", clip_mask=True, folds=0)
+    methods = {
+        "median": median(MEDIAN_FRAMES),
+        "class-wise median": class_wise,
+        "cSEBBs": tune_params(tuning, validation.truth, method="csebb", folds=0),
+    }
+    metrics = ["psds1_50_thresholds", "psds1"]
+    return {name: dict(measure(params.output(scores), test.truth, metrics)) for name, params in methods.items()}

@@ -1,0 +1,172 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import soundfile
+import soxr
+
+import earmark
+from tests.training.sounds import TINY, TINY_OPTIONS
+
+RECIPES = Path(__file__).parents[2] / "recipes"
+
+
+def own_data(scapes):
+    return ["--audio", scapes / "strong/audio", "--labels", scapes / "strong/labels.tsv", *TINY_OPTIONS]
+
+
+def test_synth_train_detect_evaluate(scapes, cli, tmp_path):
+    model, found = tmp_path / "model", tmp_path / "found.tsv"
+    trained = cli("train", *own_data(scapes), "--set", "training.steps=300", "--tensorboard", "-o", model)
+    assert trained.status == 0, trained.err
+    assert "beep" in trained.out
+    kept = {path.name for path in model.iterdir()}
+    assert kept == {
+        "model.json",
+        "weights.safetensors",
+        "metrics.jsonl",
+        "learning.png",
+        "attention.png",
+        "tensorboard",
+    }
+    assert str(scapes) not in (model / "model.json").read_text()
+
+    assert cli("detect", scapes / "test/audio", "--model", model, "-o", found).status == 0
+    figures = json.loads(cli("evaluate", found, "--truth", scapes / "test/labels.tsv", "--json").out)
+    assert figures["collar_f1"] > 0.8
+
+    again = cli("train", *own_data(scapes), "-o", model)
+    assert again.status == 1
+    assert "already holds a model" in again.err
+
+
+def test_weak_labels_alone_give_a_model(scapes, tmp_path):
+    trained = earmark.train(
+        audio=scapes / "weak/audio", labels=scapes / "weak/tags.tsv", set=[*TINY, "training.steps=3"], output=tmp_path
+    )
+    assert "clip_f1" in trained.held_out["figures"]
+    assert earmark.load(tmp_path).classes == ("beep", "hiss")
+
+
+def test_a_time_limit_decides_the_steps(scapes, tmp_path):
+    options = {"audio": scapes / "strong/audio", "labels": scapes / "strong/labels.tsv", "output": tmp_path}
+    trained = earmark.train(**options, set=[*TINY, "training.steps=1000000000"], minutes=0.01)
+    assert 0 < trained.runs[0]["steps"] < 10_000
+
+
+def test_the_papers_recipe_runs_on_desed_as_it_is_downloaded(scapes, cli, tmp_path):
+    synthetic = "dataset/dcase_synth/{}/{}/synthetic21_{}/soundscapes"
+    layout = [
+        ("strong", synthetic.format("audio", "train", "train"), synthetic.format("metadata", "train", "train")),
+        ("test", synthetic.format("audio", *["validation"] * 2), synthetic.format("metadata", *["validation"] * 2)),
+        ("weak", "dataset/audio/train/weak", "dataset/metadata/train/weak"),
+        ("test", "dataset/audio/validation/validation", "dataset/metadata/validation/validation"),
+        ("unlabelled", "dataset/audio/train/unlabel_in_domain", "dataset/metadata/train/unlabel_in_domain"),
+    ]
+    for name, audio, table in layout:
+        for folder in (tmp_path / audio, (tmp_path / table).parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(scapes / name / ("tags.tsv" if name == "weak" else "labels.tsv"), tmp_path / f"{table}.tsv")
+        for path in sorted((scapes / name / "audio").iterdir())[2 if name == "weak" else 0 :]:
+            soundfile.write(
+                tmp_path / audio / path.name, soxr.resample(soundfile.read(path)[0], 16_000, 44_100), 44_100
+            )
+
+    short = ["--set=network.widths=[16,16,16,16]", "--set=training.epochs=2", "--set=training.validations=2"]
+    result = cli(
+        "train",
+        RECIPES / "desed/mdfd.toml",
+        "--data",
+        tmp_path,
+        *TINY_OPTIONS,
+        *short,
+        "--seeds=2",
+        "--json",
+        "-o",
+        tmp_path / "model",
+    )
+    assert result.status == 0, result.err
+    assert "Skipped 2 labelled recordings without audio" in result.err
+    assert "Step 10 of 10" in result.err  # ten weak clips, two in a batch, twice over
+    figures = json.loads(result.out)
+    assert {name: list(row) for name, row in figures["test"].items()} == {
+        name: ["psds1_50_thresholds", "psds1"] for name in ("median", "class-wise median", "cSEBBs")
+    }
+    assert set(figures["seeds"]["cSEBBs psds1"]) == {"mean", "sd", "best"}
+    weights = [(tmp_path / "model" / run / "weights.safetensors").read_bytes() for run in (".", "seed-0", "seed-1")]
+    assert weights[0] in weights[1:]
+    assert weights[1] != weights[2]
+
+
+def test_a_killed_run_resumes_to_the_same_weights(scapes, cli, tmp_path):
+    audio = [scapes / name / "audio" for name in ("strong", "unlabelled")]
+    (labels := tmp_path / "labels.tsv").write_text(
+        (scapes / "strong/labels.tsv").read_text().replace("\nsoundscape", "\nstrong/audio/soundscape")
+    )
+    command = ["train", "--audio", *audio, "--labels", labels, *TINY_OPTIONS, "--set=training.steps=60"]
+    command += [
+        "--set=training.validations=3",
+        "--set=training.checkpoint_seconds=0",
+        "--set=network.block_dropout=0.2",
+    ]
+    assert cli(*command, "-o", tmp_path / "alone").status == 0
+
+    killed = tmp_path / "killed"
+    with subprocess.Popen(
+        [sys.executable, "-m", "earmark", *command, "-o", killed], stderr=subprocess.PIPE, text=True
+    ) as process:
+        assert any(line.startswith("Step 40 of 60") for line in process.stderr)
+        time.sleep(0.01)
+        process.kill()
+    assert not (killed / "model.json").exists()
+    changed = cli(*command, "--set=training.learning_rate=0.1", "-o", killed)
+    assert "unfinished run with other settings" in changed.err
+    resumed = cli(*command, "-o", killed)
+    assert int(re.search(r"Going on from step (\d+)", resumed.err)[1]) >= 20
+    assert (killed / "weights.safetensors").read_bytes() == (tmp_path / "alone/weights.safetensors").read_bytes()
+    steps = [entry["step"] for entry in map(json.loads, (killed / "metrics.jsonl").open()) if "psds1/student" in entry]
+    assert steps == [20, 40, 60]
+
+
+def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(scapes, cli, tmp_path):
+    from safetensors.torch import load_file
+
+    unstable = ["training.learning_rate=1e12", "training.ramp=1", "training.checkpoint_seconds=0", "training.steps=200"]
+    result = cli("train", *own_data(scapes), *(f"--set={change}" for change in unstable), "-o", tmp_path)
+    assert result.status == 1
+    assert "the loss became NaN" in result.err
+    assert all(tensor.isfinite().all() for tensor in load_file(tmp_path / "checkpoint.safetensors").values())
+    assert not (tmp_path / "model.json").exists()
+
+
+def test_two_processes_train_one_model(scapes, tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command = ["-m", "earmark", "train", *own_data(scapes), "--set=training.steps=150", "--json", "-o", tmp_path]
+    result = subprocess.run([*launcher, *command], capture_output=True, text=True, timeout=240, check=False)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["figures"]["segment_f1"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"set": ["training.setps=3"]}, "training.setps: there is no such setting"),
+        ({"set": ["network.branches=(1)x9"], "preset": "pfd"}, "exceed"),
+        ({"set": ["boxing.method=best"]}, "no method 'best'"),
+        ({"preset": "huge"}, "no preset 'huge'"),
+        ({"labels": None}, "go together"),
+        ({"minutes": -1}, "training.minutes"),
+        ({"device": "cuda:7"}, "no device 'cuda:7'"),
+    ],
+)
+def test_wrong_options_are_named_before_any_work(scapes, tmp_path, options, cause):
+    with pytest.raises(earmark.EarmarkError, match=cause):
+        earmark.train(
+            **{"audio": scapes / "strong/audio", "labels": scapes / "strong/labels.tsv"} | options, output=tmp_path
+        )
+    assert not list(tmp_path.iterdir())
