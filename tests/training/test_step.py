@@ -18,7 +18,7 @@ PAPER = recipe_for(Path(__file__).parents[2] / "recipes/desed/crnn.toml", own={}
 TINY = Recipe(
     front_end={"window_samples": 32_000, "bands": 4}, network={"widths": [8, 8], "gru_units": 4, "head_dropout": 0}
 ).architecture(PRESETS["small"])
-NONE = Augmentation(shift=0, stretch=0, filter_db=(0, 0), pitch=0, overlay=0)
+NONE = Augmentation(shift=0, stretch=0, crop=1, time_mask=0, filter_db=(0, 0), pitch=0, overlay=0)
 SIZES = (6, 4, 2)
 
 
@@ -41,10 +41,10 @@ def test_labels_follow_the_sound_through_augmentation(settings):
     architecture = PRESETS["crnn"]
     before = batch_for(architecture)
     after = Augmenter(settings, architecture, SIZES).shared(before)
-    heard = after.mel[:, :624, 0].unflatten(1, (156, 4)).mean(2)
+    heard = after.mel[:, :-2, 0].unflatten(1, (-1, 4)).mean(2)
     assert (heard - after.frames.sum(2)).abs().max() <= 0.76
     assert (heard - after.frames.sum(2)).abs().mean() < 0.01
-    assert (after.frames - before.frames).abs().mean() > 0.02
+    assert (after.frames - before.frames[:, : after.frames.shape[1]]).abs().mean() > 0.02
 
 
 def test_filter_augment_has_two_to_four_bands_of_at_least_four_bins():

@@ -10,6 +10,7 @@ from earmark.nn.crnn import Prediction
 from earmark.nn.front_end import mel_points
 from earmark.training.batches import Batch
 from earmark.training.recipe import Augmentation
+from earmark.training.windows import Kind
 
 MAX_FILTER_BANDS, MIN_FILTER_BINS = 4, 4
 
@@ -33,7 +34,7 @@ class Augmenter(nn.Module):
 
     def shared(self, batch: Batch) -> Batch:
         """What changes the labels too, and so must be the same for student and teacher."""
-        batch = self._roll_and_stretch(batch._replace(mel=batch.mel.float()))
+        batch = self._excerpt(batch._replace(mel=batch.mel.float()))
         if self.settings.mixup:
             batch = self._mixup(batch)
         return self._mask_time(batch) if self.settings.time_mask else batch
@@ -75,38 +76,31 @@ class Augmenter(nn.Module):
         batch = Batch(mel, *either(batch.frames, batch.frames_known), *either(batch.clips, batch.clips_known))
         return batch, Prediction(*(torch.maximum(scores, partner(scores)) for scores in teacher))
 
-    def _roll_and_stretch(self, batch: Batch) -> Batch:
+    def _excerpt(self, batch: Batch) -> Batch:
+        """Roll, stretch and crop in one resampling of time."""
         shifts = (torch.randn(len(self.kinds), 1, device=batch.mel.device) * self.settings.shift).round()
         speeds = 2 ** self._uniform(-self.settings.stretch, self.settings.stretch)[:, None]
-        if self.settings.stretch:  # a clip that is played slower loses its end, and may lose a weak label with it
-            speeds = torch.where(self.kinds[:, None] == 1, speeds.clamp(min=1), speeds)
-        length = batch.mel.shape[1]
+        length, dropped = batch.mel.shape[1], int(batch.frames.shape[1] * (1 - self.settings.crop))
 
         def resample(values: Tensor, pooling: int) -> Tensor:
-            centres = (
-                torch.arange(
-                    int(batch.frames.shape[1] * self.settings.crop) * self.pooling // pooling
-                    if self.settings.crop < 1
-                    else values.shape[1],
-                    device=values.device,
-                )
-                + 0.5
-            ) * pooling
+            kept = values.shape[1] - dropped * self.pooling // pooling
+            centres = (torch.arange(kept, device=values.device) + 0.5) * pooling
             sources = (centres * speeds - shifts) % length / pooling - 0.5
-            if not self.settings.stretch:
-                sources = sources.round()
-            return _interpolate(values, sources)
+            return _interpolate(values, sources if self.settings.stretch else sources.round())
 
+        # A tagged sound may lie in the part that is left out.
+        heard = (speeds * self.settings.crop).clamp(max=1)
         return batch._replace(
             mel=resample(batch.mel, 1),
             frames=resample(batch.frames, self.pooling),
             frames_known=resample(batch.frames_known, self.pooling),
+            clips_known=batch.clips_known * (1 - batch.clips * (1 - heard)),
         )
 
     def _mixup(self, batch: Batch) -> Batch:
         concentration = batch.mel.new_full((), self.settings.mixup)
         weight = torch.distributions.Beta(concentration, concentration, validate_args=False).sample()
-        shares = weight * (self.kinds < 2)
+        shares = weight * (self.kinds != Kind.UNLABELLED)
 
         def mixed(values: Tensor) -> Tensor:
             return values.lerp(values[self.partners], _per_clip(shares, values))
@@ -120,7 +114,8 @@ class Augmenter(nn.Module):
 
     def _mask_time(self, batch: Batch) -> Batch:
         frames = batch.frames.shape[1]
-        widths = (self._uniform(1 / 20, 1 / 5) * frames).floor() * (self.kinds == 0)
+        chosen = (self.kinds == Kind.STRONG) & (self._uniform(0, 1) < self.settings.time_mask)
+        widths = (self._uniform(*self.settings.time_mask_length) * frames).floor() * chosen
         starts = (self._uniform(0, 1) * (frames - widths)).floor()
 
         def masked(values: Tensor, pooling: int) -> Tensor:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.audio.files import find_audio
 from earmark.audio.decoder import AudioInfo
+from earmark.audio.files import find_audio
 from earmark.audio.reading import audio_info
 from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of

@@ -38,17 +38,19 @@ class Source(Settings):
 
 
 class Augmentation(Settings):
-    """In the order in which they act. Teacher and student share the first four."""
+    """In the order in which they act. Teacher and student share those before `filter`."""
 
     shift: float = Field(default=1000, ge=0)
     """The standard deviation of a roll in time, in spectrogram frames."""
     stretch: float = Field(default=0.2, ge=0, le=1)
     """The largest change of speed, in doublings."""
-    crop: float = Field(default=1, gt=0, le=1)
-    """The share of each window that is used."""
+    crop: float = Field(default=0.5, ge=0.1, le=1)
+    """The share of each window that is used. For the same work, more and shorter excerpts teach more."""
     mixup: float = Field(default=0, ge=0)
     """Both parameters of the Beta distribution of mixup's weight."""
-    time_mask: bool = False
+    time_mask: _Share = 0.15
+    """The share of strongly labelled clips in which one stretch is silenced, as the padding of a short file is."""
+    time_mask_length: tuple[_Share, _Share] = (0.05, 0.8)
     filter: Literal["steps", "lines"] = "lines"
     """FilterAugment's gain is constant within each of 2 to 4 bands, or runs straight between their edges."""
     filter_db: tuple[float, float] = (-9, 9)
@@ -59,13 +61,13 @@ class Augmentation(Settings):
 
 
 class Training(Settings):
-    steps: int | None = Field(default=4000, ge=1)
+    steps: int | None = Field(default=3000, ge=1)
     epochs: int | None = Field(default=None, ge=1)
     """In place of `steps`. An epoch ends when the first kind of clip runs out."""
     minutes: float | None = Field(default=None, gt=0)
     """In place of both: the time for the whole run."""
     seed: _Count = 0
-    batch: tuple[_Count, _Count, _Count] = (8, 4, 4)
+    batch: tuple[_Count, _Count, _Count] = (12, 6, 6)
     """Strongly labelled, weakly labelled and unlabelled clips, over all processes together."""
     balance: bool = True
     """Draw windows with rare classes more often, and those without events less."""
@@ -73,7 +75,7 @@ class Training(Settings):
     """Start each gate as a SiLU, not nearly linear, and the scores near 0.1, not 0.5."""
     optimiser: Literal["adam", "muon"] = "muon"
     """Muon takes the hidden weight matrices, and leaves the rest to Adam."""
-    learning_rate: float = Field(default=4e-3, gt=0)
+    learning_rate: float = Field(default=0.01, gt=0)
     weight_decay: float = Field(default=0.05, ge=0)
     ramp: _Share = 0.03
     """The share of the run over which the learning rate rises."""
@@ -86,7 +88,7 @@ class Training(Settings):
     weak_weight: float = Field(default=0.5, ge=0)
     consistency_weight: float = Field(default=2, ge=0)
     consistency_ramp: _Share = 0.5
-    teacher_decay: _Share = 0.995
+    teacher_decay: _Share = 0.99
     refit_norms: bool = True
     """Estimate batch norm's statistics from many batches before validating, not from the last one."""
     validations: int = Field(default=3, ge=1)
