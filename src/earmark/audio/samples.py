@@ -13,6 +13,8 @@ from earmark.core.errors import EarmarkError
 SAMPLE_RATES = (100, 2_000_000)
 MAX_ARRAY_CHANNELS = 8
 """An array with more is likelier a batch of clips, which must not be averaged."""
+_LOUDEST = 1e20
+"""Only damage gives floats beyond this, which would overflow in a filter."""
 
 
 def check_sample_rate(sample_rate: float, name: object) -> None:
@@ -63,8 +65,8 @@ def to_mono(block: Floats, channel: int | None, name: object) -> Floats:
     mono = block[:, (channel or 1) - 1]
     if channel is None and channels > 1:
         mono = sum(block.T[1:], mono) / channels  # many times faster than a mean along so short an axis
-    if not np.isfinite(mono).all():
-        raise EarmarkError(f"{name}: the audio holds samples that are not numbers")
+    if not np.abs(mono).max(initial=0) < _LOUDEST:
+        raise EarmarkError(f"{name}: the audio holds samples that are not numbers, or absurdly large")
     return mono
 
 

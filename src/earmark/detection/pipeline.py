@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice, tee
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +32,9 @@ class _Failure(NamedTuple):
     error: EarmarkError
 
 
+_Item = _Step | _Failure
+
+
 def run(
     members: Sequence[Member],
     task: Task,
@@ -40,7 +43,7 @@ def run(
 ) -> Iterator[Outcome]:
     """Each source's outcome, in order. `advance` is told of every stretch of audio that is done."""
     with closing(_decoded_ahead(_steps(name, source, members, task) for name, source in sources.items())) as decoded:
-        steps, *copies = tee(decoded, len(members) + 1)
+        steps, *copies = _tee(decoded, len(members) + 1)
         scored = [member.scorer.score(_windows(copies[index], index)) for index, member in enumerate(members)]
         found: list[Events] = []
         seconds = 0.0
@@ -66,7 +69,7 @@ def score_files(scorer: Scorer, classes: Sequence[str], files: Mapping[str, Path
     return outcomes.joined_scores()
 
 
-def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> Iterator[_Step | _Failure]:
+def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> Iterator[_Item]:
     try:
         with opened(source) as decoder:
             recording = Recording(name, decoder.info.sample_rate, members, task)
@@ -80,7 +83,7 @@ def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> 
         yield _Step(recording, recording.cut(None))
 
 
-def _decoded_ahead(recordings: Iterator[Iterator[_Step | _Failure]]) -> Generator[_Step | _Failure]:
+def _decoded_ahead(recordings: Iterator[Iterator[_Item]]) -> Generator[_Item]:
     """The steps of one recording after another. The next few recordings each have one step in the making."""
     with ThreadPoolExecutor(FILES_AHEAD, "earmark-decoder") as pool:
         waiting = deque((steps, pool.submit(next, steps)) for steps in islice(recordings, FILES_AHEAD))
@@ -94,5 +97,21 @@ def _decoded_ahead(recordings: Iterator[Iterator[_Step | _Failure]]) -> Generato
             yield step
 
 
-def _windows(steps: Iterable[_Step | _Failure], member: int) -> Iterator[Floats]:
+def _tee(steps: Iterator[_Item], count: int) -> list[Iterator[_Item]]:
+    """`itertools.tee` frees items only by the dozen, and each of these holds megabytes."""
+    queues: list[deque[_Item]] = [deque() for _ in range(count)]
+
+    def copy(own: deque[_Item]) -> Iterator[_Item]:
+        while True:
+            if not own:
+                if (step := next(steps, None)) is None:
+                    return
+                for queue in queues:
+                    queue.append(step)
+            yield own.popleft()
+
+    return list(map(copy, queues))
+
+
+def _windows(steps: Iterable[_Item], member: int) -> Iterator[Floats]:
     return (window.samples for step in steps if isinstance(step, _Step) for window in step.cut.windows[member])
