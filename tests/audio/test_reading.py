@@ -187,6 +187,14 @@ def test_joined_mp3_files_are_read_to_the_end(tmp_path):
     assert len(decoded) / RATE == pytest.approx(18, abs=0.3)
 
 
+def test_joined_ogg_files_are_not_read_in_part(tmp_path):
+    for name in "ab":
+        soundfile.write(tmp_path / f"{name}.ogg", tone(), RATE)
+    (tmp_path / "x.ogg").write_bytes((tmp_path / "a.ogg").read_bytes() + (tmp_path / "b.ogg").read_bytes())
+    with pytest.raises(EarmarkError, match="several Ogg streams"):
+        read_audio(tmp_path / "x.ogg")
+
+
 def test_an_mp3_decodes_alike_in_blocks_and_at_once(tmp_path, capfd):
     soundfile.write(tmp_path / "x.mp3", noise(70), RATE, compression_level=0.95)
     np.testing.assert_allclose(read_audio(tmp_path / "x.mp3"), soundfile.read(tmp_path / "x.mp3")[0], atol=1e-6)

@@ -67,7 +67,7 @@ def test_piped_audio_gives_the_events_of_the_file(cli, detector, model, tmp_path
 
 def test_an_event_comes_while_the_pipe_is_still_open(model, monkeypatch):
     reading, writing = os.pipe()
-    with open(reading) as ours, open(writing, "wb", buffering=0) as theirs:
+    with os.fdopen(reading) as ours, os.fdopen(writing, "wb", buffering=0) as theirs:
         monkeypatch.setattr(sys, "stdin", ours)
         theirs.write((bursts(2, [(0.2, 0.7)]) * 127 + 128).astype(np.uint8).tobytes())
         event = next(earmark.listen(model=model, sample_rate=8000, encoding="u8"))

@@ -59,7 +59,7 @@ class Container:
         for frame in self._file.decode(self._track):
             if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
                 raise EarmarkError(f"{self._path}: the audio changes its rate or its channels midway")
-            position = round((frame.time - self._origin) * rate) if frame.pts is not None else expected or 0
+            position = round((frame.time - self._origin) * rate) if frame.time is not None else expected or 0
             if expected is None:
                 expected = min(position, first)
             elif abs(position - expected) <= _JITTER * rate:

@@ -7,6 +7,7 @@ drop audio. Such a file has its frames counted here, and is shown to libsndfile 
 
 import io
 import mmap
+import re
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -20,6 +21,7 @@ _MPEG1_KILOBITS = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320
 _MPEG2_KILOBITS = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
 _STATES_FRAMES, _STATES_BYTES = 1, 2
 _ID3V1_BYTES = 128
+_SYNC = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 
 
 def _frame_sizes() -> dict[bytes, int]:
@@ -96,13 +98,12 @@ def _count_frames(path: Path, data: mmap.mmap, position: int) -> tuple[int, int]
 
 def _next_frames(data: mmap.mmap, position: int) -> int | None:
     """Where three frames follow each other, which other bytes hardly ever imitate."""
-    while (position := data.find(b"\xff", position)) >= 0:
-        end = position
+    for start in map(re.Match.start, _SYNC.finditer(data, position)):
+        end = start
         for _ in range(3):
             end += _SIZES.get(data[end : end + 3], len(data) + 1)
         if end <= len(data):
-            return position
-        position += 1
+            return start
     return None
 
 

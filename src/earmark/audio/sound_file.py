@@ -17,6 +17,7 @@ _STATED_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \
 _NOT_A_CHUNK = re.compile(r"(?:Unknown chunk marker \(\w+\)|Have 0 marker) at position (\d+)")
 _UNFINISHED_OGG = ("lacks an end-of-stream bit", "Junk after the last page")
 
+_OGG_SERIAL, _OGG_PAGE_BYTES = slice(14, 18), 1 << 16
 _UNKNOWN_SAMPLES = 1 << 62
 _HARMLESS_BYTES = 64
 """Some writers count the header as audio, or pad the end."""
@@ -59,6 +60,8 @@ def open_sound_file(path: Path) -> Iterator[SoundFile]:
         stand_in = mp3.corrected(path) if _is_mp3(path) else None
         with stand_in or nullcontext(path) as source, _Sequential(source) as file:
             _check_length(path, file.extra_info)
+            if file.format == "OGG" and _is_chained(path):
+                raise EarmarkError(f"{path}: this is several Ogg streams in a row: split it, or convert it with ffmpeg")
             yield SoundFile(path, file)
     except soundfile.LibsndfileError as error:
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
@@ -97,6 +100,16 @@ def _holds_audio_after(path: Path, position: int) -> bool:
         if b"ID3" in file.read(_HARMLESS_BYTES):
             return False
         return any(piece.count(0) < len(piece) for piece in iter(lambda: file.read(1 << 20), b""))
+
+
+def _is_chained(path: Path) -> bool:
+    """Whether an Ogg file's last page is of another stream than its first. libsndfile would read only one."""
+    with path.open("rb") as file:
+        first_page = file.read(_OGG_SERIAL.stop)
+        file.seek(max(path.stat().st_size - _OGG_PAGE_BYTES, 0))
+        ending = file.read()
+    page = ending.rfind(b"OggS\0")
+    return page >= 0 and ending[page:][_OGG_SERIAL] != first_page[_OGG_SERIAL]
 
 
 def _counted_samples(path: Path) -> int:

@@ -17,7 +17,7 @@ NAME = "live"
 class Listener:
     """Takes blocks of any size, and gives each event once no later audio can change it. `Detector.listen` makes one.
 
-    Together, the events are those that `detect` finds in the same audio. They come in the order that they end in.
+    Together, the events are those that `detect` finds in the same audio.
     """
 
     def __init__(self, members: Sequence[Member], task: Task, sample_rate: int, channels: int) -> None:

@@ -79,7 +79,8 @@ class Recording:
     def box(self, cut: Cut, scored: Sequence[Sequence[WindowScores]]) -> list[Events]:
         """The events that are final, given each member's scores for the windows of the next cut."""
         duration = cut.seconds if cut.last else None
-        blended = [track.blend(*own, duration) for track, *own in zip(self._tracks, cut.windows, scored, strict=True)]
+        members = zip(self._tracks, cut.windows, scored, strict=True)
+        blended = [track.blend(windows, scores, duration) for track, windows, scores in members]
         frames, found = self._ensemble.push(blended), []
         if len(frames.scores):
             values, clip_scores = frames.scores[:, 0], frames.scores[:, 1]
