@@ -1,4 +1,8 @@
+import os
+import platform
 import random
+import subprocess
+import sys
 from copy import deepcopy
 
 import numpy as np
@@ -6,7 +10,7 @@ import pytest
 import torch
 
 from earmark.core.errors import EarmarkError
-from earmark.formats.architecture import NetworkSettings, parse_branches
+from earmark.formats.architecture import BlockShape, NetworkSettings, parse_branches
 from earmark.models.published import load_published
 from earmark.models.scorer import Scorer
 from earmark.nn.crnn import CRNN
@@ -122,12 +126,17 @@ def test_scores_gradients_and_statistics_match_the_plain_formula(seed, training,
 
 @pytest.mark.parametrize("seed", range(6))
 def test_bfloat16_rounds_the_operands_and_nothing_else(seed):
-    ours, _, _ = random_pair(seed)
-    conv = DynamicConv(ours.blocks[-1].conv.shape._replace(inputs=10, branches=()))
-    x = torch.randn(2, 10, 21, 4)
+    torch.manual_seed(seed)
+    conv = DynamicConv(BlockShape(2 + 6 * seed, 7 + 5 * seed, 0, (), (1, 2)))
     conv.rounds_operands = True
-    rounded = (tensor.bfloat16().float() for tensor in (x, conv.weight.permute(0, 3, 2, 1)))
-    torch.testing.assert_close(conv(x), torch.nn.functional.conv2d(*rounded, conv.bias, padding=1))
+    x = torch.randn(2, conv.shape.inputs, 21 + 9 * seed, 4)
+
+    def error():
+        return conv(x) - torch.nn.functional.conv2d(x, conv.weight.permute(0, 3, 2, 1), conv.bias, padding=1)
+
+    assert 2e-4 < error().std() < 3e-3
+    x, conv.weight.data = (x * 10).round(), (conv.weight.data * 50).round()  # whole numbers that bfloat16 holds exactly
+    assert error().abs().max() < 1e-2
 
 
 def test_dropout_drops_its_share_and_the_gradient_follows_the_same_mask():
@@ -162,3 +171,20 @@ def test_a_window_scores_the_same_in_any_company(precision):
         assert np.array_equal(clips, clips_alone)
     assert not together[2][0].any()
     assert together[3][0].all()
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the instruction is x86's")
+def test_the_product_compiles_to_the_bfloat16_instruction_where_there_is_one(tmp_path):
+    script = """
+import numba
+from earmark.nn.cpu.products import add_product
+kernel, ints, words = numba.njit(add_product.py_func), numba.intp[::1], numba.uint32[::1]
+kernel.compile((numba.float32[::1], ints, words, ints, ints, words, ints, numba.intp))
+print(kernel.inspect_asm(kernel.signatures[0]))
+"""
+    target = {
+        "NUMBA_CPU_NAME": "znver4",
+        "NUMBA_CPU_FEATURES": "+avx512f,+avx512bf16",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    assert "vdpbf16ps" in subprocess.check_output([sys.executable, "-c", script], env=os.environ | target, text=True)

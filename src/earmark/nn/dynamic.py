@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from earmark.formats.architecture import KERNELS, BlockShape
-from earmark.nn.cpu.convolution import BasisRow, Convolve, Plan
+from earmark.nn.cpu.convolution import Convolve
+from earmark.nn.cpu.mixing import BasisRow, Plan
 from earmark.nn.cpu.tensors import has_kernels_for
 
 TEMPERATURE = 45

@@ -1,62 +1,22 @@
-"""Dynamic convolution with the kernels mixed first.
+"""Dynamic convolution, a bin and a few mixed rows at a time. Taps that would read only padding are skipped."""
 
-A branch is linear in its basis kernels, so those of one dilation are mixed per frequency bin, a few rows at a time
-in cache, and only the mix is convolved. Taps that would read nothing but padding are skipped.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from earmark.core.arrays import Floats, Ints
-from earmark.formats.architecture import KERNELS, MAX_DILATION
+from earmark.formats.architecture import MAX_DILATION
+from earmark.nn.cpu.mixing import Plan, mix, unmix
 from earmark.nn.cpu.products import LANES, add_product, pack_bfloat16, padded, transpose, vectorised
 from earmark.nn.cpu.tensors import as_tensor, by_bin, each_clip, zeros
 from earmark.nn.cpu.threads import on_each_core
+from earmark.nn.cpu.winograd import POINTS, add_gathered, pair_count, spread_inputs, spread_kernels
 
-# Mixed rows and bins that are handled together, so that their basis kernels stay in cache.
-_CHUNK, _BINS = 24, 4
+_CHUNK = 24
+"""Mixed rows that are made at once, and used while they are in cache."""
 _MARGIN = MAX_DILATION
-
-
-class BasisRow(NamedTuple):
-    """What one row of a convolution's weight does."""
-
-    dilation: tuple[int, int]
-    """Over time and frequency."""
-    channel: int
-    gain: int
-    """Which of a bin's gains weights it."""
-
-
-class Plan(NamedTuple):
-    """Tables for the kernels. A mixed row is the sum of the basis rows that share a dilation and a channel."""
-
-    chunks: Ints
-    """Start, stop and the two dilations of each run of mixed rows that is handled at once."""
-    channels: Ints
-    sources: Ints
-    """Mixed row × `KERNELS` basis rows. Spare places repeat the first."""
-    gains: Ints
-    """Which gain weights each source, or -1 in a spare place."""
-
-    @classmethod
-    def of(cls, rows: list[BasisRow]) -> "Plan":
-        mixes: dict[tuple[int, int], dict[int, list[int]]] = {}
-        for index, row in enumerate(rows):
-            mixes.setdefault(row.dilation, {}).setdefault(row.channel, []).append(index)
-        chunks, channels, sources, gains = [], list[int](), [], []
-        for dilation, group in mixes.items():
-            first, stop = len(channels), len(channels) + len(group)
-            chunks += [(start, min(start + _CHUNK, stop), *dilation) for start in range(first, stop, _CHUNK)]
-            for channel, members in group.items():
-                spare = KERNELS - len(members)
-                channels.append(channel)
-                sources.append(members + members[:1] * spare)
-                gains.append([rows[member].gain for member in members] + [-1] * spare)
-        return cls(*(np.array(table, np.intp) for table in (chunks, channels, sources, gains)))
 
 
 class Convolve(torch.autograd.Function):
@@ -93,39 +53,50 @@ class Convolve(torch.autograd.Function):
 
 @vectorised
 def _forward(x: Floats, weight: Floats, bias: Floats, gains: Floats, plan: Plan, words: Any, out: Floats) -> None:
-    """`words` is True for bfloat16 operands, or None, for which numba does not compile that branch."""
+    """`words` is True for bfloat16 operands, or None, for which numba does not compile those branches."""
     bins, channels, frames = x.shape
-    stride = _MARGIN + padded(frames)
-    inputs = _with_margins(x)
-    if words is not None:
-        channels //= 2
-        input_words = pack_bfloat16(inputs.reshape(bins + 1, -1)).ravel()
-    # Steps run over a channel's three taps before the next channel's, as those share their cache lines.
-    steps = np.arange(3 * channels)
-    a_rows, a_steps = np.arange(_CHUNK) * len(steps), steps % 3 * channels + steps // 3
-    mixed = np.empty((_CHUNK, weight.shape[2]), np.float32)
-    sums = np.empty((_BINS, len(bias), stride), np.float32)
-    out_rows, taps = plan.channels * stride, _taps(plan, channels, stride)
-    for first in range(0, bins, _BINS):
-        group = range(first, min(first + _BINS, bins))
-        for bin_ in group:
-            for channel in range(len(bias)):
-                sums[bin_ - first, channel] = bias[channel]
-        for side in range(3):
-            for chunk, (start, stop, _, reach) in enumerate(plan.chunks):
-                for bin_ in group:
-                    source = bin_ + (side - 1) * reach
-                    if not 0 <= source < bins:
-                        continue
-                    _mix(weight, side, gains[bin_], plan, start, stop, mixed)
-                    into, rows, at = sums[bin_ - first], out_rows[start:stop], source * channels * stride
+    depth = channels if words is None else channels // 2
+    mixed, kernels = np.empty((_CHUNK, 3 * channels), np.float32), np.zeros((POINTS, _CHUNK, 3, channels), np.float32)
+    line = np.empty(frames + 4 * _MARGIN, np.float32)
+    a_rows, a_steps, b_steps = np.arange(_CHUNK) * 3 * depth, np.arange(3 * depth), np.empty(3 * depth, np.intp)
+    for bin_ in range(bins):
+        for channel in range(len(bias)):
+            out[bin_, channel] = bias[channel]
+    for first, last, time_reach, reach in plan.groups:
+        # The bins within reach take turns in a few slots.
+        columns, slots, ready = padded(pair_count(frames, time_reach)), 2 * reach + 1, 0
+        inputs = np.zeros((slots, POINTS, channels, columns), np.float32)
+        if words is not None:
+            input_words = np.empty((slots, POINTS, depth * columns), np.uint32)
+            kernel_words = np.empty((3 * _CHUNK, depth), np.uint32)
+        sums, sum_rows = np.empty((POINTS, _CHUNK, columns), np.float32), np.arange(_CHUNK) * columns
+        for bin_ in range(bins):
+            while ready < min(bin_ + reach + 1, bins):
+                spread_inputs(x[ready], time_reach, line, inputs[ready % slots])
+                if words is not None:
+                    pack_bfloat16(inputs[ready % slots].reshape(POINTS, -1), input_words[ready % slots])
+                ready += 1
+            sides = range(int(bin_ < reach), 2 + int(bin_ + reach < bins))
+            for side in sides:
+                slot = (bin_ + (side - 1) * reach) % slots
+                for channel in range(depth):
+                    b_steps[side * depth + channel] = (slot * POINTS * depth + channel) * columns
+            taps = slice(sides.start * depth, sides.stop * depth)
+            for start in range(first, last, _CHUNK):
+                rows = sum_rows[: last - start]
+                for side in sides:
+                    mix(weight, side, gains[bin_], plan, start, mixed[: len(rows)])
+                    spread_kernels(mixed[: len(rows)], side, kernels)
+                for point in range(POINTS):
+                    into, a, b = sums[point], a_steps[taps], b_steps[taps]
+                    into[: len(rows)] = 0
                     if words is None:
-                        add_product(into, rows, mixed, a_rows, a_steps, inputs[at:], taps[chunk], frames)
+                        add_product(into, rows, kernels[point], a_rows, a, inputs[0, point], b, columns)
                     else:
-                        mixed_words = pack_bfloat16(mixed[: stop - start].reshape(-1, 2 * channels))
-                        add_product(into, rows, mixed_words, a_rows, a_steps, input_words[at:], taps[chunk], frames)
-        for bin_ in group:
-            _copy_rows(sums[bin_ - first], 0, out[bin_], 0, frames)
+                        pack_bfloat16(kernels[point, : len(rows)].reshape(-1, channels), kernel_words)
+                        add_product(into, rows, kernel_words, a_rows, a, input_words[0, point], b, columns)
+                for row in range(len(rows)):
+                    add_gathered(sums, row, time_reach, line, out[bin_, plan.channels[start + row]])
 
 
 @vectorised
@@ -134,40 +105,41 @@ def _backward(
 ) -> tuple[Floats, Floats]:
     """Fills `d_x` unless it is empty, and `d_gains`. Returns the gradients of the weight and the bias."""
     bins, channels, frames = x.shape
-    stride, width = _MARGIN + padded(frames), weight.shape[2]
-    d_outputs, by_time = _with_margins(d_out), np.zeros((bins, 2 * _MARGIN + frames + LANES, channels), np.float32)
+    outputs, stride, width = d_out.shape[1], _MARGIN + padded(frames), weight.shape[2]
+    # Zeros around each row, and a bin of them at the end, serve the taps that reach outside.
+    by_time = np.zeros((bins, 2 * _MARGIN + frames + LANES, channels), np.float32)
+    d_outputs, d_bias = np.zeros((bins + 1, outputs, stride), np.float32), np.zeros(outputs, np.float32)
     for bin_ in range(bins):
         transpose(x[bin_], by_time[bin_, _MARGIN:])
-    d_inputs = np.zeros((len(d_x), channels, stride), np.float32)
-    d_weight = np.zeros(weight.shape, np.float32)
+        for channel in range(outputs):
+            total = np.float32(0)
+            for t in range(frames):
+                d_outputs[bin_, channel, _MARGIN + t] = d_out[bin_, channel, t]
+                total += d_out[bin_, channel, t]
+            d_bias[channel] += total
+    d_inputs, d_weight = np.zeros((len(d_x), channels, stride), np.float32), np.zeros(weight.shape, np.float32)
     mixed, d_mixed = np.empty((_CHUNK, width), np.float32), np.empty((_CHUNK, width + LANES), np.float32)
     # The input's gradient is the convolution transposed: its rows are input channels, its steps mixed rows.
     a_rows, steps = np.arange(channels), np.arange(3 * _CHUNK)
     input_rows, a_steps = a_rows * stride, steps // 3 * width + steps % 3 * channels
-    for chunk in range(len(plan.chunks)):
-        start, stop, time_reach, reach = plan.chunks[chunk]
-        rows, count = plan.channels[start:stop] * stride + _MARGIN, 3 * (stop - start)
-        b_steps = rows[steps[:count] // 3] - (steps[:count] % 3 - 1) * time_reach
-        for bin_ in range(bins):
-            d_bin = d_outputs[bin_ * d_out.shape[1] * stride :]
-            for side in range(3):
-                source = bin_ + (side - 1) * reach
-                if not 0 <= source < bins:
-                    continue
-                _correlate(d_bin, rows, by_time[source], frames, time_reach, d_mixed)
-                _unmix(weight, side, gains[bin_], plan, start, stop, d_mixed, d_weight, d_gains[bin_])
-                if len(d_x):
-                    _mix(weight, side, gains[bin_], plan, start, stop, mixed)
-                    add_product(d_inputs[source], input_rows, mixed, a_rows, a_steps[:count], d_bin, b_steps, frames)
+    for first, last, time_reach, reach in plan.groups:
+        for start in range(first, last, _CHUNK):
+            rows = plan.channels[start : min(start + _CHUNK, last)] * stride + _MARGIN
+            taps = steps[: 3 * len(rows)]
+            b_steps = rows[taps // 3] - (taps % 3 - 1) * time_reach
+            for bin_ in range(bins):
+                for side in range(int(bin_ < reach), 2 + int(bin_ + reach < bins)):
+                    source = bin_ + (side - 1) * reach
+                    _correlate(d_outputs[bin_], rows, by_time[source], frames, time_reach, d_mixed)
+                    unmix(weight, side, gains[bin_], plan, start, d_mixed[: len(rows)], d_weight, d_gains[bin_])
+                    if len(d_x):
+                        mix(weight, side, gains[bin_], plan, start, mixed[: len(rows)])
+                        a = a_steps[: len(taps)]
+                        add_product(d_inputs[source], input_rows, mixed, a_rows, a, d_outputs[bin_], b_steps, frames)
     for bin_ in range(len(d_x)):
-        _copy_rows(d_inputs[bin_], 0, d_x[bin_], 0, frames)
-    d_bias = np.zeros(d_out.shape[1], np.float32)
-    for bin_ in range(bins):
-        for channel in range(len(d_bias)):
-            total = np.float32(0)
-            for frame in range(frames):
-                total += d_out[bin_, channel, frame]
-            d_bias[channel] += total
+        for channel in range(channels):
+            for t in range(frames):
+                d_x[bin_, channel, t] = d_inputs[bin_, channel, t]
     return d_weight, d_bias
 
 
@@ -181,77 +153,3 @@ def _correlate(d_out: Floats, rows: Ints, by_time: Floats, frames: int, reach: i
         d_mixed[: len(rows), tap * channels :] = 0  # also clears what the previous tap's last tile spilt
         steps = (times + (_MARGIN + (tap - 1) * reach)) * channels
         add_product(d_mixed, targets + tap * channels, d_out, rows, times, by_time, steps, together * channels)
-
-
-@vectorised
-def _mix(weight: Floats, side: int, gains: Floats, plan: Plan, start: int, stop: int, mixed: Floats) -> None:
-    for row in range(start, stop):
-        s0, s1, s2, s3 = plan.sources[row]
-        g0, g1, g2, g3 = (
-            _gain(gains, plan, row, 0),
-            _gain(gains, plan, row, 1),
-            _gain(gains, plan, row, 2),
-            _gain(gains, plan, row, 3),
-        )
-        k0, k1, k2, k3, out = weight[s0, side], weight[s1, side], weight[s2, side], weight[s3, side], mixed[row - start]
-        for i in range(len(out)):
-            out[i] = g0 * k0[i] + g1 * k1[i] + g2 * k2[i] + g3 * k3[i]
-
-
-@vectorised
-def _gain(gains: Floats, plan: Plan, row: int, place: int) -> np.float32:
-    return gains[plan.gains[row, place]] if plan.gains[row, place] >= 0 else np.float32(0)
-
-
-@vectorised
-def _unmix(
-    weight: Floats,
-    side: int,
-    gains: Floats,
-    plan: Plan,
-    start: int,
-    stop: int,
-    d_mixed: Floats,
-    d_weight: Floats,
-    d_gains: Floats,
-) -> None:
-    """The gradient of `_mix`."""
-    for row in range(start, stop):
-        for place in range(KERNELS):
-            source, which = plan.sources[row, place], plan.gains[row, place]
-            if which < 0:
-                break
-            kernel, d_kernel, d_row = weight[source, side], d_weight[source, side], d_mixed[row - start]
-            gain, d_gain = gains[which], np.float32(0)
-            for i in range(len(kernel)):
-                d_gain += d_row[i] * kernel[i]
-                d_kernel[i] += d_row[i] * gain
-            d_gains[which] += d_gain
-
-
-@vectorised
-def _taps(plan: Plan, channels: int, stride: int) -> Ints:
-    """For each chunk, where in a bin each channel's three taps over time start."""
-    taps = np.empty((len(plan.chunks), 3 * channels), np.intp)
-    for chunk in range(len(taps)):
-        for tap in range(3 * channels):
-            taps[chunk, tap] = _MARGIN + tap // 3 * stride + (tap % 3 - 1) * plan.chunks[chunk, 2]
-    return taps
-
-
-@vectorised
-def _with_margins(x: Floats) -> Floats:
-    """A flat copy with zeros before each row, and a bin of zeros at the end, for the taps that reach outside."""
-    bins, channels, frames = x.shape
-    spaced = np.zeros((bins + 1, channels, _MARGIN + padded(frames)), np.float32)
-    for bin_ in range(bins):
-        _copy_rows(x[bin_], 0, spaced[bin_], _MARGIN, frames)
-    return spaced.ravel()
-
-
-@vectorised
-def _copy_rows(source: Floats, source_start: int, target: Floats, target_start: int, frames: int) -> None:
-    for row in range(len(source)):
-        old, new = source[row, source_start:], target[row, target_start:]
-        for frame in range(frames):
-            new[frame] = old[frame]

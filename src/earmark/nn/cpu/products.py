@@ -20,12 +20,12 @@ from earmark.core.arrays import Floats, Ints
 from earmark.core.compiled import compiled
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-_STAMP = zlib.crc32(Path(__file__).read_bytes())
+_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def vectorised(kernel: Kernel) -> Kernel:
     """Compile a kernel whose sums may be reordered, as SIMD needs. NaN and infinity keep their meaning."""
-    # numba names a cache after its kernel and checks only the kernel's own file, yet these call into this one.
+    # numba names a cache after its kernel and checks only the kernel's own file, yet these call each other.
     kernel.__qualname__ += f"_{_STAMP:08x}"
     return compiled(fastmath={"arcp", "contract", "nsz", "reassoc"})(kernel)
 
@@ -153,16 +153,13 @@ def transpose(source: Floats, target: Floats) -> None:
 
 
 @vectorised
-def pack_bfloat16(values: Floats) -> Any:
-    """Each row of values as words: word i holds entries i and i + half, rounded to bfloat16."""
-    bits = values.view(np.uint32)
-    half = bits.shape[1] // 2
-    words = np.empty((len(bits), half), np.uint32)
+def pack_bfloat16(values: Floats, words: Any) -> None:
+    """Word i of each row takes the entries i and i + half of that row of values, rounded to bfloat16."""
+    bits, half = values.view(np.uint32), words.shape[1]
     for row in range(len(bits)):
         lower, upper = bits[row, :half], bits[row, half:]
         for i in range(half):
             words[row, i] = np.uint32(lower[i] + 0x8000) >> 16 | (upper[i] + 0x8000) & 0xFFFF0000
-    return words
 
 
 @vectorised
