@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from earmark.api.postprocessing import read_params
-from earmark.boxing.params import DEFAULT_METHOD, Params
+from earmark.boxing.params import UNTUNED_METHOD, Params
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike, refuse_to_overwrite
@@ -38,7 +38,7 @@ def boxes(
     chosen = None if params is None else read_params(params)
     frames = read_scores(scores)
     chosen = chosen or Params.default(
-        frames.classes, method=method or DEFAULT_METHOD, settings=settings, clip_mask=clip_mask
+        frames.classes, method=method or UNTUNED_METHOD, settings=settings, clip_mask=clip_mask
     )
     events = chosen.boxes(frames, threshold=threshold)
     if output is not None:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from earmark.api.postprocessing import read_groups, read_params, read_truth
-from earmark.boxing.params import DEFAULT_METHOD, Params
+from earmark.boxing.params import Params
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike, refuse_to_overwrite
 from earmark.formats.scores import read_scores
 from earmark.tuning.compare import Comparison, compare_methods
-from earmark.tuning.tune import Tuned, tune_params
+from earmark.tuning.tune import DEFAULT_METHOD, Tuned, tune_params
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def tune(
     """Each class's post-processing for the best `metric`, and its decision threshold.
 
     The result also says how such settings do on recordings that they were not tuned on, over `folds` folds (0 skips
-    that) of recordings, or of the `groups` in a table's column `group_by`. `grid` replaces the paper's values.
+    that) of recordings, or of the `groups` in a table's column `group_by`. `grid` replaces the method's values.
 
     Thresholds give the best `threshold_metric`, which is collar F1 when tuning for PSDS, unless a `precision`, a
     `recall` or a number of `false_alarms` an hour is wanted. `output` is a settings file or a model.
@@ -140,7 +140,7 @@ def _store_in_model(tuned: Tuned, folder: Path) -> None:
 
     before, stored = read_params(folder), tuned.to_dict()
     fresh = {name: own for name, own in stored["classes"].items() if name in tuned.fitted.per_class}
-    if before.method != tuned.method:
+    if before.method != tuned.method and (before.method, tuned.method) != ("csebb", "auto"):  # auto includes cSEBBs
         if others := [name for name in before.classes if name not in fresh]:
             log.warning("The method is now %s, with its defaults for %s.", tuned.method, some_of(others))
         before = Params.default(before.classes, method=tuned.method)

@@ -19,6 +19,7 @@ from earmark.metrics.tracks import NEVER, Track, to_ticks
 
 # A tentative event, with the gap before it. Areas are scores times microseconds.
 _EVENT = np.dtype([("onset", "i8"), ("offset", "i8"), *((name, "f8") for name in ("area", "peak", "gap_area", "gap"))])
+STEP_RANGE = 0.0001, 3600
 _NO_PEAK = -1.0
 _NOTHING = np.array([(0, -NEVER, 0.0, _NO_PEAK, 0.0, np.inf)], _EVENT)
 _RATIO_OFFSET = 1e-3
@@ -40,7 +41,7 @@ class CSebb(Setting):
     def __post_init__(self) -> None:
         if self.merge_abs is None and self.merge_rel is None:
             object.__setattr__(self, "merge_rel", 2.0)
-        self._require("step", 0.0001, 3600)
+        self._require("step", *STEP_RANGE)
         self._require("merge_abs", 0)
         self._require("merge_rel", 1)
 
@@ -58,47 +59,59 @@ class Tentative(NamedTuple):
     """Per lane, the event or gap that the frames so far end in. Its offset is the time reached."""
 
 
-class ChangeBoxer:
-    """Finds tentative events, then merges them."""
+def check_range(frames: Track) -> None:
+    low, high = frames.values.min(initial=1), frames.values.max(initial=0)
+    if not (low >= 0 and high <= 1):
+        raise EarmarkError(
+            f"cSEBBs need scores from 0 to 1, and these include {low if low < 0 else high:g}:"
+            " apply a sigmoid to logits first, or use the median filter"
+        )
 
-    def __init__(self, settings: Sequence[CSebb], choice: Ints) -> None:
-        self._halves: Ints = to_ticks(per_lane(settings, choice, "step") / 2)
+
+class ChangeBoxer:
+    """Finds tentative events, then merges them. `longest` ends each lane's boxes after so many microseconds."""
+
+    def __init__(self, settings: Sequence[CSebb], choice: Ints, longest: Ints | None = None) -> None:
+        self._longest = np.full(len(choice), NEVER) if longest is None else longest
+        self.halves: Ints = to_ticks(per_lane(settings, choice, "step") / 2)
         self._absolute = per_lane(settings, choice, "merge_abs", np.inf)
         self._relative = per_lane(settings, choice, "merge_rel", np.inf)
         self._unfinished, self._open = _NOTHING.repeat(len(choice)), _NOTHING.repeat(len(choice))
 
     def feed(self, frames: Track, bounds: Ints, last: bool) -> Track:
+        check_range(frames)
         return self.merge(self.tentative(frames, bounds, last), last)
 
     def tentative(self, frames: Track, bounds: Ints, last: bool) -> Tentative:
-        low, high = frames.values.min(initial=1), frames.values.max(initial=0)
-        if not (low >= 0 and high <= 1):
-            raise EarmarkError(
-                f"cSEBBs need scores from 0 to 1, and these include {low if low < 0 else high:g}:"
-                " apply a sigmoid to logits first, or use the median filter"
-            )
         events, ends = np.empty(3 * len(frames) // 2 + 2 * len(bounds), _EVENT), np.zeros(len(bounds), np.int64)
-        _find_events(
-            frames.onsets, frames.offsets, frames.values, bounds, self._halves, self._unfinished, last, events, ends
-        )
+        lanes = frames.onsets, frames.offsets, frames.values, bounds
+        _find_events(*lanes, self.halves, self._longest, self._unfinished, last, events, ends)
         return Tentative(events[: ends[-1]], ends, self._unfinished)
 
     def merge(self, tentative: Tentative, last: bool) -> Track:
+        """The second step. The tentative events may be those of another boxer with the same τ."""
+        self._unfinished = tentative.unfinished
         room = len(tentative.events) + len(self._open)
         onsets, offsets, means = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-        count = _merge(*tentative, self._absolute, self._relative, self._open, last, onsets, offsets, means)
+        rules = self._absolute, self._relative, self._longest
+        count = _merge(*tentative, *rules, self._open, last, onsets, offsets, means)
         return Track(onsets[:count], offsets[:count], means[:count])
 
     @property
     def needed(self) -> Ints:
-        needed: Ints = self._unfinished["offset"] - self._halves
+        needed: Ints = self._unfinished["offset"] - self.halves
         return needed
 
     @property
     def settled(self) -> Ints:
+        settled: Ints = self.open_onsets()[0]
+        return settled
+
+    def open_onsets(self) -> Ints:
+        """Where each lane's open box starts, and where its unfinished event does. No other box starts before now."""
         unfinished = self._unfinished
         upcoming = np.where(unfinished["peak"] == _NO_PEAK, unfinished["offset"], unfinished["onset"])
-        return np.where(self._open["peak"] == _NO_PEAK, upcoming, self._open["onset"])
+        return np.stack([np.where(self._open["peak"] == _NO_PEAK, upcoming, self._open["onset"]), upcoming])
 
 
 @lean
@@ -108,6 +121,7 @@ def _find_events(
     values: Floats,
     bounds: Ints,
     halves: Ints,
+    longest: Ints,
     unfinished: NDArray[Any],
     last: bool,
     events: NDArray[Any],
@@ -118,7 +132,7 @@ def _find_events(
     for lane in range(len(halves)):
         starts, stops = onsets[bounds[lane] : bounds[lane + 1]], offsets[bounds[lane] : bounds[lane + 1]]
         scores, half, state = values[bounds[lane] : bounds[lane + 1]], halves[lane], unfinished[lane]
-        onset, area, peak = state["onset"], state["area"], state["peak"]
+        onset, area, peak, limit = state["onset"], state["area"], state["peak"], longest[lane]
         now, gap_area, gap = max(state["offset"], starts[0]), state["gap_area"], state["gap"]
         # For each of the three: how many frames it has entered, its score, and when it enters the next.
         frames, one = np.uint64(len(scores)), np.uint64(1)
@@ -143,7 +157,7 @@ def _find_events(
                 over = last and n_here == frames and next_here <= now + _SLACK
                 if not over:
                     continue
-            if over or ahead - here > here - behind:
+            if over or ahead - here > here - behind or (now - onset >= limit and peak != _NO_PEAK):
                 if peak != _NO_PEAK:
                     event = events[count]
                     event["onset"], event["offset"], event["area"], event["peak"] = onset, now, area, peak
@@ -170,6 +184,7 @@ def _merge(
     unfinished: NDArray[Any],
     absolute: Floats,
     relative: Floats,
+    longest: Ints,
     open_boxes: NDArray[Any],
     last: bool,
     onsets: Ints,
@@ -186,7 +201,7 @@ def _merge(
             event = events[row] if row < stop else unfinished[lane]
             top, gap = max(peak, event["peak"]), event["gap"]
             shallow = top - gap < absolute[lane] and (top + _RATIO_OFFSET) / (gap + _RATIO_OFFSET) < relative[lane]
-            if peak != _NO_PEAK and (not shallow or (last and row == stop)):
+            if peak != _NO_PEAK and (not shallow or event["offset"] - onset > longest[lane] or (last and row == stop)):
                 onsets[count], offsets[count], means[count] = onset, offset, min(area / (offset - onset), 1.0)
                 count, peak = count + 1, _NO_PEAK
             if row < stop:

@@ -51,7 +51,7 @@ class HybridBoxer:
         self._by_change = CSebb.boxer([setting.parts()[1] for setting in settings], choice)
         self._hybrid = per_lane(settings, choice, "hybrid")
         self._lane_starts: Ints = np.empty(0, np.int64)
-        self._confident = self._waiting = Track(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+        self._confident = self._waiting = Track.empty()
 
     def feed(self, frames: Track, bounds: Ints, last: bool) -> Track:
         if not len(self._lane_starts):

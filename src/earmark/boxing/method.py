@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from earmark.core.arrays import Ints
+from earmark.core.arrays import Bools, Ints, bounds_of, rows_of
 from earmark.core.errors import EarmarkError
 from earmark.metrics.tracks import Track
 
@@ -30,6 +30,30 @@ class Boxer(Protocol):
     @property
     def settled(self) -> Ints:
         """Per lane, a time before which no further box will start."""
+
+
+class MixedBoxer:
+    """Gives the `chosen` lanes to one boxer, and the others to another."""
+
+    def __init__(self, chosen: Bools, first: Boxer, second: Boxer) -> None:
+        self._parts = (np.flatnonzero(chosen), first), (np.flatnonzero(~chosen), second)
+        self._order = np.argsort(np.argsort(~chosen, kind="stable"))
+
+    def feed(self, frames: Track, bounds: Ints, last: bool) -> Track:
+        return Track.join(
+            [
+                boxer.feed(frames.where(rows_of(bounds, lanes)), bounds_of(np.diff(bounds)[lanes]), last)
+                for lanes, boxer in self._parts
+            ]
+        )
+
+    @property
+    def needed(self) -> Ints:
+        return np.concatenate([boxer.needed for _, boxer in self._parts])[self._order]
+
+    @property
+    def settled(self) -> Ints:
+        return np.concatenate([boxer.settled for _, boxer in self._parts])[self._order]
 
 
 @dataclass(frozen=True)

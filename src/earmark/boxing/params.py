@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from earmark.boxing.auto import Auto
 from earmark.boxing.csebb import CSebb
 from earmark.boxing.hsebb import HSebb
 from earmark.boxing.method import Setting
@@ -23,8 +24,8 @@ from earmark.core.scores import Scores
 from earmark.metrics.outputs import Output, Threshold, class_thresholds
 from earmark.metrics.tracks import FrameTracks, Track, lanes_of, seconds_of
 
-METHODS: dict[str, type[Setting]] = {"csebb": CSebb, "tsebb": TSebb, "hsebb": HSebb, "median": Median}
-DEFAULT_METHOD = "csebb"
+METHODS: dict[str, type[Setting]] = {"auto": Auto, "csebb": CSebb, "tsebb": TSebb, "hsebb": HSebb, "median": Median}
+UNTUNED_METHOD = "csebb"
 FORMAT, VERSION = "earmark-params", 1
 
 
@@ -56,7 +57,7 @@ class Params:
         cls,
         classes: Sequence[str],
         *,
-        method: str = DEFAULT_METHOD,
+        method: str = UNTUNED_METHOD,
         settings: Mapping[str, Any] | None = None,
         clip_mask: bool = False,
     ) -> Self:
@@ -104,6 +105,8 @@ class Params:
         classes = {}
         for name, setting, threshold in zip(self.classes, self.settings, self.thresholds, strict=True):
             fields = {key: value for key, value in asdict(setting).items() if value is not None}
+            if learned := fields.get("learned"):
+                fields["learned"] = {key: list(values) for key, values in learned.items()}
             if "frames" in fields:
                 del fields["length"]
             classes[name] = {**fields, "threshold": threshold}

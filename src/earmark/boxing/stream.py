@@ -62,7 +62,7 @@ class Stream:
         return events
 
     def _feed(self, duration: float | None) -> Events:
-        boxes = Track(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+        boxes = Track.empty()
         if count := self._values.shape[1]:
             onsets, offsets = (
                 np.add.outer(self._origins, part).ravel() for part in (self._edges[:-1], self._edges[1:])

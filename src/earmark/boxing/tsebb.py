@@ -72,7 +72,8 @@ class ThresholdBoxer:
         self._lengths, self._frames = per_lane(settings, choice, "length"), per_lane(settings, choice, "frames")
         self._extents = per_lane(settings, choice, "extent")
         self._halves: Ints = np.empty(0, np.int64)
-        self._done = np.full(len(choice), -NEVER)
+        self.reached = np.full(len(choice), -NEVER)
+        """Per lane, the time up to which the frames are filtered."""
         self._open = np.zeros(len(choice), _BOX)
 
     def feed(self, frames: Track, bounds: Ints, last: bool) -> Track:
@@ -85,7 +86,7 @@ class ThresholdBoxer:
             first_frames = frames.offsets[bounds[:-1]] - frames.onsets[bounds[:-1]]
             lengths = np.where(np.isnan(self._frames), self._lengths * SECOND, self._frames * first_frames)
             self._halves = np.rint(lengths / 2).astype(np.int64)
-        return median_filter(frames, bounds, self._halves, done=self._done, last=last)
+        return median_filter(frames, bounds, self._halves, done=self.reached, last=last)
 
     def runs(self, filtered: Track, plain: Floats, lane_starts: Ints, last: bool) -> Track:
         """The second step."""
@@ -99,12 +100,12 @@ class ThresholdBoxer:
 
     @property
     def needed(self) -> Ints:
-        needed: Ints = self._done - self._halves
+        needed: Ints = self.reached - self._halves
         return needed
 
     @property
     def settled(self) -> Ints:
-        return np.where(self._open["offset"] > self._open["onset"], self._open["onset"], self._done)
+        return np.where(self._open["offset"] > self._open["onset"], self._open["onset"], self.reached)
 
 
 @lean

@@ -52,7 +52,7 @@ def run(
     output
         A settings file to write, or a model's folder to store the settings in.
     method
-        csebb (the default), tsebb, hsebb or median.
+        auto (the default), or the paper's csebb, tsebb, hsebb or median.
     metric
         What to tune for: psds1 (the default), psds2, collar_f1, segment_f1 or any other of `earmark evaluate`.
     folds
@@ -62,7 +62,7 @@ def run(
     group_by
         That table's column.
     grid
-        Values to try in place of the paper's, such as step=0.64,0.96,1.28.
+        Values to try in place of the method's, such as step=0.64,0.96,1.28.
     threshold_metric
         What counts as a hit when thresholds are chosen. When tuning for PSDS, collar_f1 by default.
     precision
@@ -122,7 +122,9 @@ def _print_tuned(tuned: "Tuned") -> None:
     print_table([tuned.method, f"cross-validated ({tuned.folds} folds)", "on the tuning set"], rows)
     print()
     stored, per_class = tuned.to_dict()["classes"], (held_out or fitted).per_class
-    keys = sorted({key for own in stored.values() for key in own}, key=lambda key: (key == "threshold", key))
+    keys = sorted(
+        {key for own in stored.values() for key in own} - {"learned"}, key=lambda key: (key == "threshold", key)
+    )
     print_table(
         ["class", *fitted, *keys],
         [

@@ -85,6 +85,10 @@ class Track:
     """Which stretches pass the lowest threshold that non-oracle PSDS may use. Without it, all do."""
 
     @classmethod
+    def empty(cls) -> Self:
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The stretches of several tracks of one kind."""
         columns: dict[str, Any] = {

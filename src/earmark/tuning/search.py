@@ -1,12 +1,13 @@
 """Each method's search for one class's settings. It serves the whole set and every fold in one pass."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from earmark.boxing.csebb import CSebb
+from earmark.boxing.auto import Auto
+from earmark.boxing.csebb import STEP_RANGE, CSebb, check_range
 from earmark.boxing.hsebb import HSebb, clear_of
 from earmark.boxing.method import Setting
 from earmark.boxing.tsebb import Median, TSebb
@@ -23,6 +24,8 @@ _TWENTIETHS = tuple(step / 20 for step in range(1, 20))
 _CHANGE: Grid = {"step": (0.32, 0.48, 0.64), "merge_abs": (0.15, 0.2, 0.3), "merge_rel": (1.5, 2.0, 3.0)}
 _FILTER: Grid = {"length": MEDIAN_LENGTHS, "frames": ()}
 _EXTENT: Grid = {**_FILTER, "extent": _TWENTIETHS}
+_USUAL_FRAMES = 0.016, 0.128
+"""The frame lengths that the steps of `auto` suit. For others they shrink or grow in proportion."""
 _TIE = 1e-12
 
 
@@ -60,6 +63,7 @@ class Study:
 
 def _search_csebb(study: Study) -> list[Trial]:
     def trials() -> Iterator[Trial]:
+        check_range(study.frames.track)
         for step in study.grid["step"]:
             tentative = CSebb.boxer([CSebb(step)], study.everywhere()).tentative(study.frames.track, study.bounds, True)
             for key in ("merge_abs", "merge_rel"):
@@ -105,11 +109,17 @@ def _search_hsebb(study: Study) -> list[Trial]:
     return winners
 
 
+def _search_auto(study: Study) -> list[Trial]:
+    """The cSEBBs for a class that `learning` has too little to go by."""
+    trials = _search_csebb(replace(study, grid={**_CHANGE, **study.grid}))
+    return [Trial(Auto(**asdict(setting)), track) for setting, track in trials]
+
+
 class Search(NamedTuple):
     run: Callable[[Study], list[Trial]]
     """Gives a trial per sample, chosen with that sample's labels alone. Its track covers every recording."""
     grid: Grid
-    """The paper's."""
+    """The paper's, for its methods."""
 
 
 SEARCHES = {
@@ -117,13 +127,17 @@ SEARCHES = {
     "tsebb": Search(_search_tsebb, _EXTENT),
     "csebb": Search(_search_csebb, _CHANGE),
     "hsebb": Search(_search_hsebb, {**_EXTENT, **_CHANGE, "hybrid": _TWENTIETHS}),
+    "auto": Search(_search_auto, {"step": (0.16, 0.32, 0.64, 1.28, 2.56)}),
 }
 _ALTERNATIVES = (("length", "frames"), ("merge_abs", "merge_rel"))
 
 
-def grid_for(method: str, kind: type[Setting], given: Mapping[str, Any] | None) -> Grid:
-    """A method's grid with the given values, ascending, in place of the paper's. `frames` replaces `length`."""
+def grid_for(method: str, kind: type[Setting], given: Mapping[str, Any] | None, frame_length: float) -> Grid:
+    """A method's grid with the given values, ascending, in place of its own. `frames` replaces `length`."""
     grid = dict(SEARCHES[method].grid)
+    if kind is Auto:
+        stretch = frame_length / float(np.clip(frame_length, *_USUAL_FRAMES))
+        grid["step"] = [float(np.clip(round(step * stretch, 6), *STEP_RANGE)) for step in grid["step"]]
     if unknown := [key for key in given or {} if key not in grid]:
         raise EarmarkError(f"{method} has no grid for {some_of(unknown)}, only for {some_of(grid, 10)}")
     if given and "frames" in given:

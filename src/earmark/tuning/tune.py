@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from earmark.boxing.method import Setting
-from earmark.boxing.params import DEFAULT_METHOD, Params, setting_type
+from earmark.boxing.params import Params, setting_type
 from earmark.boxing.tsebb import Median
 from earmark.core.arrays import Floats, Ints
 from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.scores import Scores
-from earmark.metrics.criteria import Case, Collar, Intersection
+from earmark.metrics.criteria import Case, Clip, Collar, Intersection
 from earmark.metrics.measures import Decision, Measure, Part
 from earmark.metrics.names import measure_named
 from earmark.metrics.outputs import Output
@@ -24,9 +24,12 @@ from earmark.metrics.resampling import Groups, units_of
 from earmark.metrics.results import Evaluation, summarise
 from earmark.metrics.tracks import FrameTracks, Track, lanes_of
 from earmark.metrics.truth import Truth, align
+from earmark.tuning.learning import in_groups, learn
 from earmark.tuning.search import SEARCHES, Grid, Study, Trial, grid_for
 
 log = logging.getLogger(__name__)
+
+DEFAULT_METHOD = "auto"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -104,13 +107,12 @@ def tune_params(
         samples=aligned.weighted(np.array([fold_of != fold for fold in (-2, *range(folds))])),
         fold_of=fold_of,
         method=method,
-        grid=grid_for(method, kind, grid),
+        grid=grid_for(method, kind, grid, float(np.median(np.diff(scores.edges_of(0))))),
         target=replace(target, best=True) if isinstance(target, Decision) else target,
         decision=decision,
         reported=list(reported.values()),
     )
-    labels = aligned.present()
-    outcomes = dict(zip(labels, in_threads(tuner.tune, labels, memory_each=frames.memory_each), strict=True))
+    outcomes = tuner.tune_all(aligned.present())
 
     fitted = summarise(reported, {label: outcome.fitted for label, outcome in outcomes.items()}, aligned)
     if metric not in fitted:
@@ -155,13 +157,30 @@ class _ClassTuner:
     decision: Decision
     reported: list[Measure]
 
-    def tune(self, label: int) -> _Outcome:
+    def tune_all(self, labels: Sequence[int]) -> dict[int, _Outcome]:
+        outcomes: dict[int, _Outcome] = {}
+        if self.method == "auto" and not isinstance(self.target.criterion, Clip):
+            for group in in_groups(labels, self.frames):
+                learned = learn(self.frames, self.samples, group, self.grid["step"], self.target.criterion)
+                outcomes |= self._in_threads(dict(zip(group, learned, strict=True)))
+        else:
+            outcomes = self._in_threads({label: [None] * len(self.samples.weights) for label in labels})
+        return dict(sorted(outcomes.items()))
+
+    def _in_threads(self, learned: Mapping[int, Sequence[Trial | None]]) -> dict[int, _Outcome]:
+        outcomes = in_threads(lambda item: self._tune(*item), learned.items(), memory_each=self.frames.memory_each)
+        return dict(zip(learned, outcomes, strict=True))
+
+    def _tune(self, label: int, learned: Sequence[Trial | None]) -> _Outcome:
+        """`learned` has a trial per sample, and None where the method's search is to find one."""
         frames = Case(self.frames[label], self.samples, label)
         # Below 0, digital silence would be detected.
         lowest = 0.0 if frames.track.values.min() >= 0 else -np.inf
         judged: dict[int, tuple[Case, Part]] = {}
         choices = []
-        for sample, (setting, track) in enumerate(self._search(frames)):
+        searched = [] if all(learned) else self._search(frames)
+        for sample, trial in enumerate(learned):
+            setting, track = trial or searched[sample]
             if id(track) not in judged:
                 case = frames.with_track(track)
                 judged[id(track)] = case, self.decision.part(case)
