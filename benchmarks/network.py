@@ -11,6 +11,7 @@ time is the fastest of `--repeats`.
 import argparse
 import time
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def inference_rows(name, device, repeats):
     windows = np.random.default_rng(0).standard_normal((count, architecture.window_samples), np.float32)
     precisions = ["float32", "bfloat16"][: 1 + uses_bfloat16("auto", device)]
     scorers = [Scorer(Network(architecture, CLASSES), device=str(device), precision=own) for own in precisions]
-    works = [lambda x=torch.rand(size, *shape, device=device): published(x) for size in sizes]
+    works = [partial(published, torch.rand(size, *shape, device=device)) for size in sizes]
     works += [lambda scorer=scorer: list(scorer.score(windows)) for scorer in scorers]
     times = fastest(works, repeats, device)
     per_clip = times[: len(sizes)] / sizes

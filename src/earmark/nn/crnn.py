@@ -84,5 +84,5 @@ class CRNN(nn.Module):
             x = x.to(self.frame_head.weight.dtype)
             x = self.dropout(run_gru(self.gru, x) if has_kernels_for(x) else self.gru(x)[0])
             frames = self.frame_head(x).sigmoid()
-            weights = self.attention_head(x).softmax(2).clamp(1e-7, 1)
+            weights = self.attention_head(x).softmax(2).clamp(1e-7, 1.0)
             return Prediction(frames, (frames * weights).sum(1) / weights.sum(1))
