@@ -80,7 +80,8 @@ def write_mp3(path, filling, ending, repeats):
 def long_mp3_rows(folder, model):
     """A sound in the last minute of joined MP3 frames, against the same sound after much less audio.
 
-    The filling lasts a whole number of window hops, so both files put the sound at the same place in a window.
+    The filling lasts a whole number of window hops, so every file puts the sound at the same place in a window.
+    The MP3 encoder delays it by 36 ms.
     """
     import earmark
 

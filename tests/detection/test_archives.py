@@ -170,3 +170,10 @@ def test_ray_gives_the_same_although_a_worker_is_killed(cli, model, tmp_path):
     assert output.read_text() == cli("detect", audio, "--model", model, "--device", "cpu").out
     assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert not any("dashboard.py" in part for part in commands)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_name_in_another_encoding_is_read_and_written(model, archive, tmp_path):
+    shutil.copy(archive / "b/20240501_013000.WAV", archive / "Gr\udcfcnfink.wav")
+    earmark.detect(archive, model=model, output=tmp_path / "out.csv")
+    assert "Gr%FCnfink.wav" in earmark.read_events(tmp_path / "out.csv").recordings

@@ -1,6 +1,7 @@
 """Which files a user means, and what each is called in the results."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -22,7 +23,12 @@ def find_audio(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:
     if not files:
         raise EarmarkError(f"no audio was found in {some_of(given) or 'an empty list of files'}")
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
-    return dict(sorted((file.relative_to(root).as_posix(), file) for file in files))
+    return dict(sorted((_as_text(file.relative_to(root).as_posix()), file) for file in files))
+
+
+def _as_text(name: str) -> str:
+    """Bytes of a file name that are not UTF-8 become `%FC` and so on, as no table could hold them."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", name)
 
 
 def _audio_below(folder: Path) -> Iterator[Path]:

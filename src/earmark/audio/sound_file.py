@@ -1,5 +1,6 @@
 """WAV, FLAC, Ogg, MP3 and the other formats of libsndfile, which by itself passes over most damage in silence."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -58,7 +59,7 @@ class SoundFile:
 def open_sound_file(path: Path) -> Iterator[SoundFile]:
     try:
         stand_in = mp3.corrected(path) if _is_mp3(path) else None
-        with stand_in or nullcontext(path) as source, _Sequential(source) as file:
+        with stand_in or nullcontext(_system_name(path)) as source, _Sequential(source) as file:
             _check_length(path, file.extra_info)
             if file.format == "OGG" and _is_chained(path):
                 raise EarmarkError(f"{path}: this is several Ogg streams in a row: split it, or convert it with ffmpeg")
@@ -66,6 +67,11 @@ def open_sound_file(path: Path) -> Iterator[SoundFile]:
     except soundfile.LibsndfileError as error:
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
         raise EarmarkError(f"{path}: cannot be read as audio ({cause})") from error
+
+
+def _system_name(path: Path) -> Path | bytes:
+    """soundfile cannot encode a name that is not UTF-8, and on Windows needs text."""
+    return path if os.name == "nt" else os.fsencode(path)
 
 
 def _is_mp3(path: Path) -> bool:
@@ -114,5 +120,5 @@ def _is_chained(path: Path) -> bool:
 
 def _counted_samples(path: Path) -> int:
     """For FLAC and Ogg that were written as a stream."""
-    with _Sequential(path) as file:
+    with _Sequential(_system_name(path)) as file:
         return sum(iter(lambda: len(file.read(1 << 16, dtype="int16")), 0))

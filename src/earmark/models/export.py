@@ -6,14 +6,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from earmark.core.errors import EarmarkError
 from earmark.models.model import Model
@@ -56,15 +54,6 @@ class _OnnxGRU(nn.Module):
         return torch.cat([update, reset, new], 1)
 
 
-class _FloatLimits(TorchFunctionMode):
-    """The exporter fails on a clamp between a float and an integer."""
-
-    def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function is Tensor.clamp and len(args) == 3 and args[0].is_floating_point():
-            args = (args[0], *(float(limit) if isinstance(limit, int) else limit for limit in args[1:]))
-        return function(*args, **(kwargs or {}))
-
-
 class _Exported(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
@@ -74,8 +63,7 @@ class _Exported(nn.Module):
                 self.network.set_submodule(name, _OnnxGRU(layer))
 
     def forward(self, audio: Tensor) -> tuple[Tensor, Tensor]:
-        with _FloatLimits():
-            frames, clips = self.network(audio)
+        frames, clips = self.network(audio)
         heard = audio.abs().amax(1, keepdim=True) > 0  # a window of zeros scores 0
         return frames * heard[..., None], clips * heard
 
@@ -83,7 +71,7 @@ class _Exported(nn.Module):
 def to_onnx(model: Model) -> bytes:
     """The graph with its weights, and with metadata that says how to feed it and read it."""
     architecture = model.network.architecture
-    with _quiet_exporter(), torch.no_grad():
+    with _terse_exporter(), torch.no_grad():
         program = torch.onnx.export(
             _Exported(model.network).eval(),
             (torch.zeros(2, architecture.window_samples),),
@@ -122,12 +110,15 @@ def checked_difference(model: Model, stored: bytes) -> float:
 
 
 @contextmanager
-def _quiet_exporter() -> Iterator[None]:
-    """It warns of its own internals, which no user can act on."""
+def _terse_exporter() -> Iterator[None]:
+    """It warns of its own internals, which no user can act on, and explains a failure over many screens."""
     disabled = logging.root.manager.disable
     logging.disable(max(disabled, logging.WARNING))
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise EarmarkError(f"torch cannot export this model: {cause}") from error
     finally:
         logging.disable(disabled)
