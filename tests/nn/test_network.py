@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 from copy import deepcopy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from earmark.models.published import load_published
 from earmark.models.scorer import Scorer
 from earmark.nn.crnn import CRNN
 from earmark.nn.dynamic import DynamicConv
+from earmark.nn.frozen import freeze
 from earmark.nn.network import Network
 from earmark.nn.presets import PRESETS
 from tests.nn.published import PublishedNetwork
@@ -124,15 +126,23 @@ def test_scores_gradients_and_statistics_match_the_plain_formula(seed, training,
     torch.testing.assert_close(found, dict(wanted.state_dict()), atol=2e-5 * float(largest), rtol=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_frozen_inference_matches_the_plain_formula(seed):
+    ours, published, features = random_pair(seed)
+    freeze(ours.eval(), bfloat16=False)
+    torch.testing.assert_close(tuple(ours(features)), published.eval()(features), atol=1e-5, rtol=0)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_bfloat16_rounds_the_operands_and_nothing_else(seed):
     torch.manual_seed(seed)
     conv = DynamicConv(BlockShape(2 + 6 * seed, 7 + 5 * seed, 0, (), (1, 2)))
-    conv.rounds_operands = True
     x = torch.randn(2, conv.shape.inputs, 21 + 9 * seed, 4)
 
     def error():
-        return conv(x) - torch.nn.functional.conv2d(x, conv.weight.permute(0, 3, 2, 1), conv.bias, padding=1)
+        holder = SimpleNamespace(pre_convolution=[conv], blocks=[])
+        freeze(holder, bfloat16=True)
+        return holder.blocks(x) - torch.nn.functional.conv2d(x, conv.weight.permute(0, 3, 2, 1), conv.bias, padding=1)
 
     assert 2e-4 < error().std() < 3e-3
     x, conv.weight.data = (x * 10).round(), (conv.weight.data * 50).round()  # whole numbers that bfloat16 holds exactly

@@ -10,7 +10,7 @@ import torch
 from earmark.core.arrays import Floats
 from earmark.nn.cpu.threads import on_each_core
 from earmark.nn.devices import Precision, choose_device, uses_bfloat16
-from earmark.nn.dynamic import DynamicConv
+from earmark.nn.frozen import freeze
 from earmark.nn.network import Network
 
 ACCELERATOR_BATCH = 32
@@ -23,9 +23,8 @@ class Scorer:
         self.device = choose_device(device)
         self.bfloat16 = uses_bfloat16(precision, self.device)
         self.network = deepcopy(network).to(self.device).eval().requires_grad_(False)
-        for layer in self.network.modules():
-            if isinstance(layer, DynamicConv):
-                layer.rounds_operands = self.bfloat16
+        if self.device.type == "cpu" and network.architecture.has_crnn:
+            freeze(self.network.crnn, bfloat16=self.bfloat16)
         for encoder in self.network.each_encoder():
             encoder.compile_for_inference(bfloat16=self.bfloat16)
 

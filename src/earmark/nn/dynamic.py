@@ -39,8 +39,6 @@ class DynamicConv(nn.Module):
     def __init__(self, shape: BlockShape, *, dilate_time: bool = False) -> None:
         super().__init__()
         self.shape = shape
-        self.rounds_operands = False
-        """Whether the CPU kernel multiplies in bfloat16. Other devices follow `torch.autocast`."""
         self.kernels = sorted(
             (dilation, branch, kernel)
             for branch, dilations in enumerate(shape.branches)
@@ -67,7 +65,7 @@ class DynamicConv(nn.Module):
         if self.attention:
             gains = torch.cat([gains, self.attention(x).flatten(1, 2).mT], 2)
         bias = x.new_zeros(self.shape.outputs) if self.bias is None else self.bias
-        out: Tensor = Convolve.apply(x, self.weight, bias, gains, self.plan, self.rounds_operands)
+        out: Tensor = Convolve.apply(x, self.weight, bias, gains, self.plan)
         return out
 
     def _mix_outputs(self, x: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The network's three heavy operations as compiled CPU kernels, with their gradients.
+"""The network's heavy operations as compiled CPU kernels, with their gradients.
 
 Each kernel takes one clip, laid out bin × channel × frame, on one thread. Clips are spread over the cores, so a
 clip's result depends neither on its batch nor on the number of threads.

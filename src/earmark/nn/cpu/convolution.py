@@ -23,13 +23,12 @@ class Convolve(torch.autograd.Function):
     """Takes clip × channel × time × bin input and clip × bin × gain gains; see `DynamicConv` for the weight."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, gains: Tensor, plan: Plan, bfloat16: bool) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, gains: Tensor, plan: Plan) -> Tensor:
         inputs, rows, biases = by_bin(x), weight.detach().flatten(2).numpy(), bias.detach().numpy()
         mixing = gains.detach().contiguous().numpy()
-        clips, bins, channels, frames = inputs.shape
+        clips, bins, _, frames = inputs.shape
         out = np.empty((clips, bins, len(bias), frames), np.float32)
-        words = True if bfloat16 and channels % 2 == 0 else None
-        each_clip(lambda clip: _forward(inputs[clip], rows, biases, mixing[clip], plan, words, out[clip]), clips)
+        each_clip(lambda clip: convolve(inputs[clip], rows, biases, mixing[clip], plan, None, out[clip]), clips)
         ctx.arrays, ctx.plan = (inputs, rows, mixing), plan
         return as_tensor(out)
 
@@ -48,11 +47,11 @@ class Convolve(torch.autograd.Function):
             d_bias += own_bias
         d_weight = torch.from_numpy(d_rows).unflatten(2, (3, -1))
         d_x = as_tensor(d_inputs) if d_inputs.size else None
-        return d_x, d_weight, torch.from_numpy(d_bias), torch.from_numpy(d_gains), None, None
+        return d_x, d_weight, torch.from_numpy(d_bias), torch.from_numpy(d_gains), None
 
 
 @vectorised
-def _forward(x: Floats, weight: Floats, bias: Floats, gains: Floats, plan: Plan, words: Any, out: Floats) -> None:
+def convolve(x: Floats, weight: Floats, bias: Floats, gains: Floats, plan: Plan, words: Any, out: Floats) -> None:
     """`words` is True for bfloat16 operands, or None, for which numba does not compile those branches."""
     bins, channels, frames = x.shape
     depth = channels if words is None else channels // 2

@@ -12,7 +12,7 @@ from earmark.nn.cpu.tensors import as_tensor, by_bin, each_clip, zeros
 from earmark.nn.cpu.threads import on_each_core
 
 
-class _Gate(NamedTuple):
+class Gate(NamedTuple):
     """z = scale · y + shift, and then z · σ(weight @ z + bias), before dropout and pooling."""
 
     scale: Floats
@@ -52,10 +52,10 @@ class GateAndPool(torch.autograd.Function):
         centre, width = mean.numpy(), spread.numpy()
         scale = norm_weight.detach().numpy() / width
         shift = norm_bias.detach().numpy() - centre * scale
-        gate = _Gate(scale, shift, weight.detach().numpy(), bias.detach().numpy(), float(dropout), time_pooling)
+        gate = Gate(scale, shift, weight.detach().numpy(), bias.detach().numpy(), float(dropout), time_pooling)
         seeds = torch.randint(1 << 31, (clips,)).tolist() if dropout else [0] * clips
         out = np.empty((clips, bins // 2, channels, frames // time_pooling), np.float32)
-        each_clip(lambda clip: _forward(values[clip], gate, seeds[clip], out[clip]), clips)
+        each_clip(lambda clip: gate_and_pool(values[clip], gate, seeds[clip], out[clip]), clips)
         ctx.state = values, gate, seeds, centre, width, of_batch
         return as_tensor(out)
 
@@ -81,7 +81,7 @@ class GateAndPool(torch.autograd.Function):
 
 
 @vectorised
-def _forward(y: Floats, gate: _Gate, seed: int, out: Floats) -> None:
+def gate_and_pool(y: Floats, gate: Gate, seed: int, out: Floats) -> None:
     bins, channels, frames = y.shape
     z, opening = np.zeros((channels, padded(frames)), np.float32), np.empty((channels, padded(frames)), np.float32)
     kept = np.empty(padded(frames), np.float32)
@@ -103,7 +103,7 @@ def _forward(y: Floats, gate: _Gate, seed: int, out: Floats) -> None:
 
 
 @vectorised
-def _backward(y: Floats, gate: _Gate, seed: int, mean: Floats, d_out: Floats, d_y: Floats) -> tuple[Floats, Floats]:
+def _backward(y: Floats, gate: Gate, seed: int, mean: Floats, d_out: Floats, d_y: Floats) -> tuple[Floats, Floats]:
     """Fills `d_y`. Returns the gradient of the weight, and Σ dz·(y − mean), Σ dz and the gradient of the bias."""
     bins, channels, frames = y.shape
     stride = padded(frames)
@@ -148,7 +148,7 @@ def _backward(y: Floats, gate: _Gate, seed: int, mean: Floats, d_out: Floats, d_
 
 
 @vectorised
-def _open(y: Floats, gate: _Gate, z: Floats, opening: Floats) -> None:
+def _open(y: Floats, gate: Gate, z: Floats, opening: Floats) -> None:
     """Normalise one bin into `z`, and put in `opening` how far the gate is open for it."""
     channels, frames = y.shape
     for channel in range(channels):
@@ -165,7 +165,7 @@ def _open(y: Floats, gate: _Gate, z: Floats, opening: Floats) -> None:
 
 
 @vectorised
-def _kept_shares(shares: Floats, gate: _Gate, seed: int) -> None:
+def _kept_shares(shares: Floats, gate: Gate, seed: int) -> None:
     """Each frame's share in its pooled average, after dropout. A hash decides, so no mask is stored."""
     share = np.float32(1 / (2 * gate.time_pooling * (1 - gate.dropout)))
     if gate.dropout == 0:
