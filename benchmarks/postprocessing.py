@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,6 +34,7 @@ TITLES = {
     "csebb": "cSEBBs, one setting",
     "tune": "Tune cSEBBs for PSDS1",
     "folds": "The same, 5-fold",
+    "auto": "Tune `auto`, 5-fold, against the peer's plain tuning of cSEBBs",
     "median": "Tune the median filter",
     "process": "Whole process on TSV files: all usual metrics, against the peer's PSDS1",
     "compile": "The first `earmark evaluate`, with compiling",
@@ -71,6 +73,7 @@ def our_work(scores, truth, files):
         "csebb": lambda: earmark.boxes(scores, method="csebb", settings={"step": 0.48, "merge_abs": 0.2}),
         "tune": lambda: earmark.tune(scores, truth, method="csebb", folds=0),
         "folds": lambda: earmark.tune(scores, truth, method="csebb", folds=5),
+        "auto": lambda: earmark.tune(scores, truth, method="auto", folds=5),
         "median": lambda: earmark.tune(scores, truth, method="median", folds=0),
         "process": lambda: run(*command),
         "compile": first_run,
@@ -84,14 +87,16 @@ def peer_work(files):
     scores = dict(io.read_sed_scores(files[0]).items())
     data = scores, io.read_ground_truth_events(files[1]), io.read_audio_durations(files[2])
     folds = [set(sorted(scores)[fold::5]) for fold in range(5)]
+    tune = partial(csebbs.tune, *data, selection_fn=csebbs.select_best_psds, **PSDS1)
     return {
         "psds1": lambda: intersection_based.psds(*data, **PSDS1, alpha_st=1.0),
         "psds2": lambda: intersection_based.psds(*data, **PSDS2, alpha_st=1.0),
         "collar": lambda: collar_based.best_fscore(*data[:2], **COLLAR),
         "bootstrap": lambda: intersection_based.bootstrapped_psds(*data, **PSDS1, alpha_st=1.0),
         "csebb": lambda: csebbs.CSEBBsPredictor(0.48, 0.2, np.inf).predict(scores),
-        "tune": lambda: csebbs.tune(*data, selection_fn=csebbs.select_best_psds, **PSDS1),
+        "tune": tune,
         "folds": lambda: csebbs.cross_validation(*data, folds, selection_fn=csebbs.select_best_psds, **PSDS1),
+        "auto": tune,
         "median": lambda: median_filter.tune(*data, selection_fn=median_filter.select_best_psds, **PSDS1),
         "process": lambda: run("-c", PEER_SCRIPT, *files),
     }
@@ -106,7 +111,7 @@ def beside_peers(rows, inputs, with_peers):
         ours, theirs = our_work(scores, truth, files), peer_work(files) if with_peers else {}
         print("| Work | Earmark | Peer | Times faster |\n|---|---|---|---|")
         for row in rows:
-            repeats = {"compile": 0, "process": 3, "median": 3}.get(row, 9)
+            repeats = {"compile": 0, "process": 3, "median": 3, "auto": 3}.get(row, 9)
             first = seconds(ours[row])
             own = statistics.median([seconds(ours[row]) for _ in range(repeats)] or [first])
             cells = "| |"

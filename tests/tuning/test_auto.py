@@ -122,8 +122,8 @@ def test_a_stream_gives_the_same_boxes_soon_and_keeps_few_frames(data, tuned, se
     pushes = list(streamed(params, scores, [1, 2, *cuts[(cuts > 2) & (cuts < len(scores.values))]]))
     whole = params.boxes(scores)
     assert sorted(box for boxes, *_ in pushes for box in boxes) == sorted(whole)
-    assert max(kept for *_, kept in pushes) * FRAME < 30
-    assert max(now - box.offset for boxes, now, _ in pushes for box in boxes if box[3] != "dog") < 45
+    assert max(kept for *_, kept in pushes) * FRAME < 20
+    assert max(now - box.offset for boxes, now, _ in pushes for box in boxes if box[3] != "dog") < 30
     for label in range(3):
         own = whole.where(whole.labels == label)
         assert (own.onsets[1:] >= own.offsets[:-1]).all()
@@ -162,6 +162,14 @@ def test_classes_without_anything_to_learn_from_get_csebbs(data, tuned):
     faint = earmark.tune(replace(scores, values=scores.values * np.array([1, 0.01, 1])), truth)
     assert [setting.learned is None for setting in faint.settings] == [False, True, True]
     assert faint.held_out.per_class["dog"]["psds1"] > 0.3
+
+
+def test_a_class_of_very_long_events_gets_csebbs():
+    values = np.full((4, 2000, 1), 0.01)
+    values[:, 400:1600] = 0.3
+    scores = Scores.from_arrays(values, classes=["rain"], frame_length=FRAME)
+    truth = {name: [(20, 80, "rain")] for name in scores.recordings}
+    assert earmark.tune(scores, truth, metric="collar_f1", folds=2).cross_validated == 1
 
 
 def test_a_class_with_one_event_borrows_from_the_others(data):

@@ -133,8 +133,9 @@ class LearnedBoxer:
     """Holds a proposal until its rivals are decided, and then its box until its neighbours have moved."""
 
     def __init__(self, models: Sequence[Learned], choice: Ints) -> None:
-        steps = [model.steps for model in models]
-        self._proposer, self._sustained = Proposer(steps, choice), Sustained(steps, choice)
+        steps = list({model.steps for model in models})
+        own_steps = np.array([steps.index(model.steps) for model in models])[choice]
+        self._proposer, self._sustained = Proposer(steps, own_steps), Sustained(steps, own_steps)
         self._weights, self._choice = np.array([model.models for model in models], np.float32), choice
         self._undecided: Proposals | None = None
         self._kept = self._long = Track.empty()

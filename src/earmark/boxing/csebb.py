@@ -111,7 +111,7 @@ class ChangeBoxer:
         """Where each lane's open box starts, and where its unfinished event does. No other box starts before now."""
         unfinished = self._unfinished
         upcoming = np.where(unfinished["peak"] == _NO_PEAK, unfinished["offset"], unfinished["onset"])
-        return np.stack([np.where(self._open["peak"] == _NO_PEAK, upcoming, self._open["onset"]), upcoming])
+        return np.array([np.where(self._open["peak"] == _NO_PEAK, upcoming, self._open["onset"]), upcoming])
 
 
 @lean

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from earmark.boxing.features import LOGIT_LIMIT, REACH, Lanes
 from earmark.core.arrays import Bools, Floats, Ints
 from earmark.metrics.tracks import NEVER, Track, to_ticks
 
-LONGEST = 32
+LONGEST = 20
 """Steps that a proposal may last. Its rivals wait for its end, so this bounds a stream's delay and memory."""
 
 _RULES = ({"merge_rel": 3.0}, {"merge_abs": 0.15}), ({"merge_abs": 0.12},)
@@ -51,17 +52,13 @@ class Proposer:
 
     def __init__(self, steps: Sequence[Sequence[float]], choice: Ints) -> None:
         self.scales: Ints = to_ticks([time_scale(own) for own in steps])[choice]
-        self._finders = [
-            (
-                in_logits,
-                [
-                    ChangeBoxer([CSebb(own[rank % len(own)], **rule) for own in steps], choice, LONGEST * self.scales)
-                    for rule in rules
-                ],
-            )
-            for rank in range(max(map(len, steps)))
-            for in_logits, rules in enumerate(_RULES)
-        ]
+        self._finders: list[tuple[int, list[ChangeBoxer]]] = []
+        longest = LONGEST * self.scales
+        for rank, (view, rules) in product(range(max(map(len, steps))), enumerate(_RULES)):
+            settings = ([CSebb(own[rank % len(own)], **rule) for own in steps] for rule in rules)
+            self._finders.append((view, [ChangeBoxer(own, choice, longest) for own in settings]))
+        self._boxers = [boxer for _, boxers in self._finders for boxer in boxers]
+        self._halves = np.array([boxer.halves for boxer in self._boxers])
         self._waiting: Ints = np.empty((3, 0), np.int64)
         self.needed = self.settled = np.full(len(choice), -NEVER)
         """As a `Boxer` has them."""
@@ -70,38 +67,37 @@ class Proposer:
         check_range(frames)
         data, ends = Lanes.of(frames, bounds), frames.offsets[bounds[1:] - 1]
         views = frames, replace(frames, values=((data.logits / LOGIT_LIMIT + 1) / 2).clip(0, 1))
-        self.needed, self.settled, found = ends.copy(), ends.copy(), [self._waiting]
-        for in_logits, boxers in self._finders:
-            tentative = boxers[0].tentative(views[in_logits], bounds, last)
-            for boxer in boxers:
-                merged = boxer.merge(tentative, last)
-                lanes = np.searchsorted(ends, merged.offsets)
-                rising = _rises(data, lanes, merged.onsets, boxer.halves)
-                found.append(np.stack([lanes, merged.onsets, merged.offsets])[:, rising])
-                if not last:
-                    self._wait_for(boxer, data)
+        found: list[Track] = []
+        for view, boxers in self._finders:
+            tentative = boxers[0].tentative(views[view], bounds, last)
+            found += (boxer.merge(tentative, last) for boxer in boxers)
+        onsets, offsets = np.concatenate([own.onsets for own in found]), np.concatenate([own.offsets for own in found])
+        lanes, finders = np.searchsorted(ends, offsets), np.repeat(np.arange(len(found)), [len(own) for own in found])
+        rising = _rises(data, lanes, onsets, self._halves[finders, lanes])
 
-        boxes = np.concatenate(found, axis=1)
+        boxes = np.concatenate([self._waiting, np.stack([lanes, onsets, offsets])[:, rising]], axis=1)
         boxes = boxes[:, np.lexsort((boxes[2], boxes[1]))]
         boxes = boxes[:, np.diff(boxes, axis=1, prepend=-1).any(axis=0)]
         boxes = boxes[:, data.means(*boxes.copy()) > _FAINTEST]
         ready = last | (boxes[2] + REACH * self.scales[boxes[0]] <= ends[boxes[0]])
         self._waiting = boxes[:, ~ready]
-        np.minimum.at(self.settled, self._waiting[0], self._waiting[1])
-        self.needed = np.minimum(self.needed, self.settled - REACH * self.scales)
+        if not last:
+            self._look_ahead(data)
         lanes, onsets, offsets = boxes[:, ready].copy()
         features = data.describe(lanes, onsets, offsets, self.scales)
         return Proposals(lanes, onsets, offsets, features, frames.onsets[bounds[lanes]], ends[lanes])
 
-    def _wait_for(self, boxer: ChangeBoxer, data: Lanes) -> None:
+    def _look_ahead(self, data: Lanes) -> None:
         """A box whose onset does not rise will be dropped. So an event is not held up by the quiet that follows it."""
-        self.needed = np.minimum(self.needed, boxer.settled - boxer.halves)
-        for onsets in boxer.open_onsets():
-            rising = _rises(data, np.arange(len(onsets)), onsets, boxer.halves)
-            np.minimum(self.settled, np.where(rising, onsets, boxer.needed + boxer.halves), out=self.settled)
+        begun = np.array([boxer.open_onsets() for boxer in self._boxers]).swapaxes(0, 1)
+        reached = np.array([boxer.needed for boxer in self._boxers]) + self._halves
+        lanes, halves = np.broadcast_arrays(np.arange(len(self.scales)), self._halves, begun)[:2]
+        rising = _rises(data, lanes.flatten(), begun.flatten(), halves.flatten()).reshape(begun.shape)
+        self.settled = np.where(rising, begun, reached).min(axis=(0, 1))
+        np.minimum.at(self.settled, self._waiting[0], self._waiting[1])
+        self.needed = np.minimum((begun - halves).min(axis=(0, 1)), self.settled - REACH * self.scales)
 
 
 def _rises(data: Lanes, lanes: Ints, onsets: Ints, halves: Ints) -> Bools:
     """Whether the step filter's output is clearly positive at each onset."""
-    before, after = onsets - halves[lanes], onsets + halves[lanes]
-    return data.means(lanes, onsets, after) > data.means(lanes, before, onsets) + _RISE
+    return data.means(lanes, onsets, onsets + halves) > data.means(lanes, onsets - halves, onsets) + _RISE

@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.boxing.auto import Auto, Learned, Sustained, apart, corrected, predict, sigmoid
 from earmark.boxing.features import FEATURES
-from earmark.boxing.proposals import Proposals, Proposer, time_scale
+from earmark.boxing.proposals import LONGEST, Proposals, Proposer, time_scale
 from earmark.boxing.rivals import KEPT, suppress
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.compiled import THREAD_MEMORY, in_threads
@@ -23,10 +23,9 @@ def _guess(weights: dict[str, float]) -> Floats:
 
 
 _HIGH_AND_CLEAR = _guess({"constant": -1, "mean": 0.5, "outside": -0.2, "spread": -0.5})
-_CHOICE = Prior(_HIGH_AND_CLEAR, to_guess=3, to_shared=30, constant_to_shared=1)
-_EDGE = Prior(_guess({}), to_guess=10, to_shared=100, constant_to_shared=20)
-_RANK = Prior(_HIGH_AND_CLEAR, to_guess=3, to_shared=30, constant_to_shared=1)
-_CALIBRATION = Prior(np.array([0.0, 1.0]), to_guess=1, to_shared=10, constant_to_shared=1)
+_QUALITY = Prior(_HIGH_AND_CLEAR, to_guess=3, to_shared=30, constant_to_shared=1)
+_EDGE = Prior(_guess({}), to_guess=50, to_shared=100, constant_to_shared=20)
+_CALIBRATION = Prior(np.array([0.0, 1.0]), to_guess=1, to_shared=10, constant_to_shared=3)
 
 _SHARPNESS = 4
 """The choice aims at this power of the intersection over union, so that only close fits count."""
@@ -39,8 +38,8 @@ _HOPELESS = -4.0
 """Log-odds of a hit. Most boxes are below this, and would bend the calibration of those that matter."""
 _FLATTEST = 0.1
 """Calibration must keep the order of the boxes."""
-_LEAST_PROPOSED = 0.25
-"""A class keeps plain cSEBBs unless proposals touch this share of its events."""
+_LEAST_PROPOSED = 0.5
+"""A class keeps plain cSEBBs unless this share of its events are short enough for a proposal, and touched by one."""
 _LEAST_GROUP = 8
 
 
@@ -129,7 +128,8 @@ def _propose(frames: FrameTracks, samples: Truth, label: int, steps: Sequence[fl
     boxes = proposals.onsets, proposals.offsets
     reviewed = _covered(boxes, samples.reviewed[label][:2]) == _lengths(boxes)
     counted, match = reviewed & (samples.weights[:, proposals.lanes] > 0), _Match.of(boxes, events)
-    touched = np.array([len(np.unique(match.events[0][rows & (match.overlaps > 0)])) for rows in counted])
+    on_event = (match.overlaps > 0) & (_lengths(match.events) <= LONGEST * proposer.scales[0])
+    touched = np.array([len(np.unique(match.events[0][rows & on_event])) for rows in counted])
     learnable = touched > _LEAST_PROPOSED * samples.event_counts[label]
     sustained = Sustained([steps], everywhere).feed(track, bounds, True)
     return _Class(proposals, proposer.scales, sustained, events, match, counted, learnable)
@@ -138,7 +138,7 @@ def _propose(frames: FrameTracks, samples: Truth, label: int, steps: Sequence[fl
 def _fit(classes: Sequence[_Class], sample: int, steps: Sequence[float], criterion: Criterion) -> list[Trial]:
     """Each model learns from what the ones before it leave."""
     fits = [_examples(own.proposals, own.match.agreement**_SHARPNESS, own.counted[sample]) for own in classes]
-    choices = _stored(fit(fits, logistic, _CHOICE))
+    choices = _stored(fit(fits, logistic, _QUALITY))
     rows = [_winning(own.proposals, choice) for own, choice in zip(classes, choices, strict=True)]
     winners = [own.proposals.where(won) for own, won in zip(classes, rows, strict=True)]
     counted = [own.counted[sample, won] for own, won in zip(classes, rows, strict=True)]
@@ -175,7 +175,7 @@ def _fit_confidence(
     """
     parts = list(zip(winners, matches, counted, strict=True))
     hits = [_examples(boxes, match.hits(criterion), known) for boxes, match, known in parts]
-    ranks = fit(hits, logistic, _RANK)
+    ranks = fit(hits, logistic, _QUALITY)
     verdicts = []
     for (features, _), rank, (_, match, known) in zip(hits, ranks, parts, strict=True):
         odds = np.column_stack([features[:, 0], features @ rank])
