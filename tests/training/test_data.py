@@ -12,14 +12,19 @@ from earmark.core.events import Events, Span
 from earmark.nn.presets import PRESETS
 from earmark.training.adaptation import adapted
 from earmark.training.batches import Batches
+from earmark.training.budget import Pace, within_budget
 from earmark.training.corpus import Corpus
 from earmark.training.dataset import Dataset
-from earmark.training.recipe import Source, recipe_for
-from earmark.training.selection import draw_weights, hold_out
+from earmark.training.processes import Processes
+from earmark.training.recipe import Source, Training, recipe_for
+from earmark.training.selection import draw_weights, hold_out, signatures
+from earmark.training.start import Start
 from earmark.training.windows import Kind, Windows
 from tests.training.sounds import TINY, write_recording, write_sounds
 
 SMALL = PRESETS["small"]
+RECIPES = Path(__file__).parents[2] / "recipes"
+DECISIONS = "filename,onset,offset,event_label,reviewed_onset,reviewed_offset,reviewed_label\n"
 RAVEN_HEADER = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tSpecies\n"
 
 
@@ -29,7 +34,7 @@ def corpus_of(folder, **options):
 
 def dataset_of(folder, *changes, **options):
     recipe = recipe_for(None, own={"audio": folder, "labels": folder, **options}, changes=changes)
-    return recipe, Dataset.of(recipe, torch.device("cpu"), folder / ".cache")
+    return recipe, Dataset.of(recipe, Start(), Processes(torch.device("cpu")), folder / ".cache")
 
 
 def test_audio_without_labels_is_unlabelled_and_an_empty_file_is_silence(tmp_path):
@@ -61,6 +66,61 @@ def test_a_rejected_box_is_a_negative_for_its_own_class_only():
     windows = Windows.of(replace(labels, reviewed={"x": [Span(1, 2, "cat"), Span(4, 6, "dog")]}), SMALL)
     assert windows.kinds.tolist() == [Kind.STRONG, Kind.UNLABELLED, Kind.UNLABELLED]
     assert windows.frame_targets(0)[1].sum(axis=0) * 0.064 == pytest.approx([1, 2])
+
+
+def test_exported_decisions_teach_only_their_own_boxes(tmp_path):
+    rows = ""
+    for index in range(4):
+        write_recording(tmp_path / f"{index}.wav", 12, [(1, 2, 1000), (8, 9, 1000)], seed=index)
+        rows += f'"{index}.wav",1,2,"dog",1,2,"dog"\n"{index}.wav",,,,4,5.5,"dog"\n"{index}.wav",,,,6,7,"owl"\n'
+    (tmp_path / "review-decisions.csv").write_text(DECISIONS + rows)
+    recipe, data = dataset_of(tmp_path, *TINY, "front_end.window_samples=160000")
+    batch = Batches(data.training, recipe.training)(0)
+    seconds = batch.frames_known.sum((1, 2)) * data.training.windows.frame_length
+    assert seconds.tolist() == pytest.approx([2.5, 2.5, 0, 0], abs=1e-3)
+    assert not batch.clips_known.any()
+    assert [len(spans) for spans in data.validation.truth.reviewed.values()] == [3]
+    options = {"audio": tmp_path, "labels": tmp_path / "review-decisions.csv", "output": tmp_path / "model"}
+    assert earmark.train(**options, set=[*TINY, "training.steps=2"]).held_out["per_class"].keys() == {"dog"}
+
+
+def test_accepted_boxes_alone_cannot_teach_a_class(tmp_path):
+    write_recording(tmp_path / "x.wav", 10)
+    (tmp_path / "decisions.csv").write_text(DECISIONS + "x,1,2,dog,1,2,dog\nx,3,4,cat,3,4,cat\nx,,,,5,6,cat\n")
+    with pytest.raises(earmark.EarmarkError, match="never say where dog is absent"):
+        dataset_of(tmp_path)
+
+
+def test_a_late_decision_does_not_make_the_audio_before_it_silence(tmp_path):
+    write_recording(tmp_path / "x.wav", 300, rate=1000)
+    (tmp_path / "x.txt").write_text("1\t2\tdog\n12\t15\tdog\n")
+    (tmp_path / "decisions.csv").write_text(DECISIONS + "x.wav,290,291,dog,290,291,dog\nx.wav,,,,100,101,dog\n")
+    with pytest.raises(earmark.EarmarkError, match="--labelled"):
+        corpus_of(tmp_path).fit_for_training()
+    labels = corpus_of(tmp_path, labelled="until-last").labels
+    assert len(labels) == 3
+    assert list(labels.reviewed.values()) == [[Span(0, 15), Span(100, 101, "dog"), Span(290, 291, "dog")]]
+
+
+def test_copies_of_a_recording_are_held_out_together(tmp_path):
+    for index in range(20):
+        write_recording(tmp_path / f"{index}.wav", 3, rate=1000, seed=index % 10)
+        (tmp_path / f"{index}.txt").write_text("1\t2\tdog\n")
+    windows = Windows.of(corpus_of(tmp_path).labels, SMALL)
+    training, held = (
+        {int(Path(windows.labels.recordings[owner]).stem) % 10 for owner in side.owners}
+        for side in hold_out(windows, signatures(windows))
+    )
+    assert (len(training), len(held)) == (8, 2)
+
+
+def test_what_the_starting_model_has_heard_is_held_out_only_as_a_last_resort(caplog):
+    windows = Windows.of(Events.from_rows([(f"r{n}", 3, 4, "dog") for n in range(20)], durations=[9] * 20), SMALL)
+    known = {owner: str(owner) for owner in range(20)}
+    assert hold_out(windows, known, [str(owner) for owner in range(17)])[1].owners.tolist() == [17, 18, 19]
+    assert not caplog.text
+    assert len(hold_out(windows, known, known.values())[1]) == 4
+    assert "flatter" in caplog.text
 
 
 def test_whole_recordings_are_held_out_with_every_class_on_both_sides():
@@ -121,7 +181,7 @@ def test_cached_features_line_up_with_their_targets(long_recordings):
     _, data = dataset_of(long_recordings, *TINY)
     strong = data.training[data.training.windows.kinds == Kind.STRONG]
     assert len(strong) == 4 * 11
-    for window, mel in enumerate(strong.mel(slice(None))):
+    for window, mel in enumerate(strong.inputs(slice(None)).mel.numpy()):
         targets, loudest = strong.windows.frame_targets(window)[0][:, 0], mel.max(axis=1)[1::2]
         if targets.max() == 1:
             assert (loudest[targets == 1] > 50).all()
@@ -130,7 +190,27 @@ def test_cached_features_line_up_with_their_targets(long_recordings):
 
 def test_unlabelled_audio_keeps_to_its_disk_budget(long_recordings):
     _, data = dataset_of(long_recordings, *TINY, "training.unlabelled_gb=1e-5")
-    assert 0 < data.training.mel(data.training.windows.kinds == Kind.UNLABELLED).nbytes <= 10_000
+    assert 0 < data.training.inputs(data.training.windows.kinds == Kind.UNLABELLED).mel.nbytes <= 10_000
+
+
+def test_encoding_keeps_to_half_of_a_time_limit_and_takes_labelled_audio_first():
+    labels = Events.from_rows([("x", 1, 2, "dog")], recordings=["x", "y"], durations=[4000, 40_000])
+    windows = Windows.of(replace(labels, reviewed={"y": []}), SMALL)
+    for seconds, strong in ((1.0, 225), (0.1, 401)):
+        settings = Training(minutes=10, batch=(8, 4, 4))
+        training, held = within_budget(
+            windows, windows[:100], settings, window_bytes=1, on_cpu=True, pace=Pace(frozen=seconds)
+        )
+        assert (len(training) + len(held)) * seconds == pytest.approx(300, abs=1)
+        assert (training.kinds == Kind.STRONG).sum() == strong
+
+
+def test_damaged_audio_is_named_also_when_the_cache_is_used_again(long_recordings, caplog):
+    (long_recordings / "0.flac").write_bytes((long_recordings / "0.flac").read_bytes()[:9000])
+    for _ in range(2):
+        caplog.clear()
+        dataset_of(long_recordings, *TINY)
+        assert "0.flac" in caplog.text
 
 
 def test_processes_share_out_each_batch_and_keep_its_mix(long_recordings):
@@ -141,13 +221,36 @@ def test_processes_share_out_each_batch_and_keep_its_mix(long_recordings):
     assert torch.equal(torch.cat([first(3).mel, second(3).mel])[[0, 1, 3, 4, 2, 5]], whole)
 
 
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[2] / "recipes").rglob("*.toml")), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", sorted(RECIPES.rglob("*.toml")), ids=lambda path: path.stem)
 def test_every_recipe_is_valid(path):
     recipe = recipe_for(path, own={}, root="root")
     assert recipe.preset in PRESETS
     assert all(source.audio[0].parts[0] == "root" for source in recipe.data.values())
+
+
+@pytest.mark.parametrize("name", ["crnn", "mdfd", "abc-mdfd"])
+def test_the_papers_recipes_run_for_their_epochs_unless_another_length_is_given(name):
+    def lengths(**options):
+        settings = recipe_for(RECIPES / f"desed/{name}.toml", own={}, **options).training
+        return settings.steps, settings.epochs, settings.minutes
+
+    assert lengths() == (None, 200, None)
+    assert lengths(changes=["training.steps=5", "boxing.median_frames.steps=3"]) == (5, None, None)
+    assert lengths(minutes=3) == (None, None, 3)
+    with pytest.raises(earmark.EarmarkError, match="only one of steps and epochs"):
+        lengths(changes=["training={steps=5, epochs=2}"])
+
+
+def test_a_recipes_encoder_files_lie_with_its_data():
+    recipe = recipe_for(RECIPES / "desed/abc.toml", own={}, root="root", changes=['encoders=["a.pt", "beats", "b/c"]'])
+    assert recipe.encoders == (str(Path("root/a.pt")), "beats", "b/c")
+
+
+def test_test_data_without_times_is_refused_before_training(scapes, tmp_path):
+    test = f"data.test={{audio='{scapes}/weak/audio', labels='{scapes}/weak/tags.tsv', role='test'}}"
+    with pytest.raises(earmark.EarmarkError, match="need timed labels"):
+        earmark.train(audio=scapes / "strong/audio", labels=scapes / "strong/labels.tsv", set=[test], output=tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_check_finds_each_kind_of_problem(tmp_path, cli):

@@ -1,6 +1,7 @@
 """`earmark.train`."""
 
 import logging
+import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -59,6 +60,9 @@ def train(
     default_label: str | None = None,
     data: PathLike | None = None,
     preset: str | None = None,
+    from_: PathLike | None = None,
+    encoders: Paths = (),
+    fine_tune: bool = False,
     minutes: float | None = None,
     set: Sequence[str] = (),
     seeds: int = 1,
@@ -72,6 +76,7 @@ def train(
     The same call goes on from where an interrupted one stopped. `earmark train --help` describes the options.
 
     >>> train(audio="recordings", labels="raven", minutes=15, output="birds").held_out["figures"]  # doctest: +SKIP
+    >>> train(audio="recordings", labels="raven", from_="audioset-small", output="birds")  # doctest: +SKIP
     """
     started = time.monotonic()
     from earmark.models.model import check_destination
@@ -79,6 +84,7 @@ def train(
     from earmark.training.processes import joined
     from earmark.training.recipe import recipe_for
     from earmark.training.run import train_model
+    from earmark.training.start import Start
 
     own = {
         "audio": audio,
@@ -87,15 +93,19 @@ def train(
         "label_column": label_column,
         "default_label": default_label,
     }
-    settings = recipe_for(recipe, own=own, root=data, preset=preset, minutes=minutes, changes=set)
+    encoders = [encoders] if isinstance(encoders, str | os.PathLike) else encoders
+    settings = recipe_for(
+        recipe, own=own, root=data, preset=preset, minutes=minutes, encoders=encoders, fine_tune=fine_tune, changes=set
+    )
     if seeds < 1:
         raise EarmarkError(f"seeds must be 1 or more, not {seeds}")
     folder, first_seed = Path(output), settings.training.seed
     runs = {seed: folder if seeds == 1 else folder / f"seed-{seed}" for seed in range(first_seed, first_seed + seeds)}
     check_destination(folder, overwrite=overwrite)
     with joined(device) as processes:
-        with processes.one_per_machine_first():
-            dataset = Dataset.of(settings, processes.device, Path(cache or folder / _FEATURES))
+        start = Start.of(settings, from_)
+        settings = start.suited(settings)
+        dataset = Dataset.of(settings, start, processes, Path(cache or folder / _FEATURES))
         for seed, run in runs.items():
             seeded = settings.model_copy(update={"training": settings.training.model_copy(update={"seed": seed})})
             finished = is_model(run) and read_model_info(run).provenance.get("fingerprint") == dataset.fingerprint(

@@ -24,6 +24,9 @@ def run(
     default_label: str | None = None,
     data: Path | None = None,
     preset: str | None = None,
+    from_: Annotated[str | None, Parameter(name="--from")] = None,
+    encoders: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    fine_tune: bool = False,
     minutes: float | None = None,
     set: list[str] | None = None,
     seeds: int = 1,
@@ -55,8 +58,15 @@ def run(
         The folder that the recipe's paths start from. By default, the recipe's own.
     preset
         The network: small, crnn, fdy, dfd, pfd, mfd or mdfd. By default, one that suits the hardware.
+    from_
+        A model or a pretrained encoder to start from. The classes are the labels'. An encoder gets a linear head,
+        unless there is a --preset.
+    encoders
+        Pretrained encoders to fuse with the network: beats, atst_frame, frame_mn10, files or Hugging Face names.
+    fine_tune
+        Let the encoders of --from learn too. Otherwise they are frozen, and their vectors are cached.
     minutes
-        The time for the whole run, caching and tuning included.
+        The time for the whole run, caching and tuning included. With --seeds, for each.
     set
         A change to the recipe, such as training.steps=1000. May be repeated.
     seeds
@@ -82,6 +92,9 @@ def run(
         default_label=default_label,
         data=data,
         preset=preset,
+        from_=from_,
+        encoders=encoders or (),
+        fine_tune=fine_tune,
         minutes=minutes,
         set=set or (),
         seeds=seeds,

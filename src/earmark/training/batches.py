@@ -10,6 +10,7 @@ from torch import Tensor
 from earmark.core.arrays import Ints
 from earmark.core.errors import EarmarkError
 from earmark.training.cache import Cached
+from earmark.training.inputs import ABSENT, Inputs
 from earmark.training.recipe import Training
 from earmark.training.selection import draw_weights
 from earmark.training.windows import Kind
@@ -23,6 +24,12 @@ class Batch(NamedTuple):
     frames_known: Tensor
     clips: Tensor
     clips_known: Tensor
+    embeddings: Tensor = ABSENT
+    audio: Tensor = ABSENT
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.mel, self.embeddings, self.audio)
 
 
 class Batches:
@@ -58,8 +65,10 @@ class Batches:
                 frames_known[row] = 1 - clips[row]
         if self.settings.frame_labels == "touch":
             frames = np.ceil(frames)
-        mel = np.concatenate([part.mel(own) for part, own in zip(self.parts, chosen, strict=True)])
-        return Batch(*map(torch.from_numpy, (mel, frames, frames_known, clips, clips_known)))
+        parts = [part.inputs(own) for part, own in zip(self.parts, chosen, strict=True)]
+        mel, embeddings, audio = map(torch.cat, zip(*parts, strict=True))
+        targets = map(torch.from_numpy, (frames, frames_known, clips, clips_known))
+        return Batch(mel, *targets)._replace(embeddings=embeddings, audio=audio)
 
     def _draw(self, kind: Kind, step: int) -> Ints:
         size, available = self.sizes[kind], len(self.parts[kind])

@@ -61,7 +61,8 @@ def load_checkpoint(path: Path, trainer: MeanTeacher, fingerprint: str) -> tuple
     for number, optimiser in enumerate(trainer.optimisers):
         prefix = f"{number}."
         moments = {int(part.removeprefix(prefix)): state for part, state in parts.items() if part.startswith(prefix)}
+        rates = [group["lr"] for group in optimiser.param_groups]
         optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-        for group in optimiser.param_groups:  # loading copied the tensor that the schedule fills
-            group["lr"] = trainer.learning_rate
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate  # loading copied the tensor that the schedule fills
     return progress, best

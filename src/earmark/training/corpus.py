@@ -1,7 +1,7 @@
 """Pairing audio files with their labels."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,9 +12,10 @@ from earmark.audio.files import find_audio
 from earmark.audio.reading import audio_info
 from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
-from earmark.core.events import Events, Span
+from earmark.core.events import Event, Events, Span
 from earmark.core.names import match_recordings
 from earmark.formats.events import read_events
+from earmark.formats.folders import files_below
 from earmark.training.recipe import Recipe, Source
 
 log = logging.getLogger(__name__)
@@ -62,6 +63,20 @@ class Corpus:
             log.warning("Skipped %d unreadable files: %s", len(self.unreadable), some_of(self.unreadable, 3))
         return self
 
+    def check_counterexamples(self) -> None:
+        """Stop where the labels never say that a class is absent, as when a review only accepted boxes."""
+        labels = self.labels
+        if any(name not in labels.reviewed for name in labels.recordings):
+            return
+        events = {(event.filename, _span_of(event)) for event in labels}
+        absent = {span.label for name, own in labels.reviewed.items() for span in own if (name, span) not in events}
+        absent.update(name for tags in labels.tags.values() for name in labels.classes if name not in tags)
+        if None not in absent and (always := [name for name in labels.classes if name not in absent]):
+            raise EarmarkError(
+                f"the labels never say where {some_of(always)} is absent, so a model would hear it everywhere.\n"
+                "Reject some boxes too, or add a recording that is labelled in full (an empty label file will do)."
+            )
+
 
 def read_corpora(recipe: Recipe) -> dict[str, Corpus]:
     """By role."""
@@ -92,10 +107,34 @@ def _read_source(source: Source) -> Corpus:
     headers = {name: header for name, header in sorted(opened.items()) if isinstance(header, AudioInfo)}
     labels = labels.take(match_recordings(list(headers), labels.recordings))
     labels = replace(labels, durations=np.array([header.duration for header in headers.values()]))
+    # A box that was accepted late in a recording says nothing of how far its other labels go.
+    decided = _decisions(source, dict(zip(names, paths, strict=True)))
+    written = labels.where(np.array([_span_of(event) not in decided.get(event.filename, ()) for event in labels], bool))
     if source.labelled == "until-last":
-        labels = _until_last(labels)
+        spans = {name: [span, *sorted(decided.get(name, ()), key=repr)] for name, span in _until_last(written).items()}
+        labels = replace(labels, reviewed={**labels.reviewed, **spans})
     unreadable = [message for message in opened.values() if isinstance(message, str)]
-    return Corpus(labels, headers, missing, unreadable, [] if source.labelled else _unfinished(labels))
+    return Corpus(labels, headers, missing, unreadable, [] if source.labelled else _unfinished(written))
+
+
+def _decisions(source: Source, audio: Mapping[str, str]) -> dict[str, set[Span]]:
+    """The spans in the tables that the review page exported, which joining them with other labels may have dropped."""
+    decided: dict[str, set[Span]] = {}
+    names = list(audio)
+    for given in source.labels:
+        for path in files_below(given, frozenset({".csv", ".tsv"})).values() if given.is_dir() else [given]:
+            with path.open("rb") as file:
+                if b"reviewed_label" not in file.readline():
+                    continue
+            spans = read_events(path, label_column=source.label_column, default_label=source.default_label).reviewed
+            for own, index in zip(spans.values(), match_recordings(list(spans), names), strict=True):
+                if index >= 0:
+                    decided.setdefault(audio[names[index]], set()).update(own)
+    return decided
+
+
+def _span_of(event: Event) -> Span:
+    return Span(event.onset, event.offset, event.event_label)
 
 
 def _read_labels(path: Path, source: Source) -> Events:
@@ -123,12 +162,11 @@ def _reviewed_in_full(labels: Events) -> Sequence[tuple[int, slice]]:
     ]
 
 
-def _until_last(labels: Events) -> Events:
-    spans = {
-        labels.recordings[index]: [Span(0.0, float(labels.offsets[rows].max()))]
+def _until_last(labels: Events) -> dict[str, Span]:
+    return {
+        labels.recordings[index]: Span(0.0, float(labels.offsets[rows].max()))
         for index, rows in _reviewed_in_full(labels)
     }
-    return replace(labels, reviewed={**labels.reviewed, **spans})
 
 
 def _unfinished(labels: Events) -> list[str]:

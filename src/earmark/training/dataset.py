@@ -6,23 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from earmark.core.errors import EarmarkError, some_of
 from earmark.formats.architecture import Architecture
 from earmark.nn.presets import preset
 from earmark.training.adaptation import adapted, step_grid
-from earmark.training.cache import Cached, audio_fingerprint, bytes_per_window
+from earmark.training.budget import Pace, within_budget
+from earmark.training.cache import Cached, audio_fingerprint
 from earmark.training.corpus import Corpus, read_corpora
+from earmark.training.features import features_for
+from earmark.training.processes import Processes
 from earmark.training.recipe import Recipe
-from earmark.training.selection import hold_out, sample
+from earmark.training.selection import hold_out, signatures
+from earmark.training.start import Start
 from earmark.training.validation import HeldOut
 from earmark.training.windows import Kind, Windows
 
 log = logging.getLogger(__name__)
-
-WINDOWS_PER_MINUTE = 300
-"""Of each kind, under a time limit on the CPU: about what training can draw a few times."""
 
 
 @dataclass(frozen=True)
@@ -31,49 +31,56 @@ class Dataset:
     validation: HeldOut
     test: HeldOut | None
     step_grid: tuple[float, ...] | None
+    start: Start
+    trained_on: frozenset[str]
+    """The `signatures` of what the model will have heard, which a run that starts from it must not hold out."""
 
     @classmethod
-    def of(cls, recipe: Recipe, device: torch.device, cache: Path) -> "Dataset":
-        corpora = read_corpora(recipe)
+    def of(cls, recipe: Recipe, start: Start, processes: Processes, cache: Path) -> "Dataset":
+        corpora, device = read_corpora(recipe), processes.device
         corpus = corpora["train"].fit_for_training()
         if not (classes := corpus.labels.classes):
             raise EarmarkError("the labels hold no events and no tags, so there is nothing to learn")
-        base = preset(recipe.preset or ("pfd" if device.type == "cuda" else "small"))
-        architecture = recipe.architecture(adapted(base, corpus) if recipe.adapt else base)
+        corpus.check_counterexamples()
+        architecture = _architecture(recipe, start, corpus, "pfd" if device.type == "cuda" else "small")
         steps = step_grid(corpus.labels, architecture) if recipe.adapt else None
         _describe(architecture, steps)
 
-        training = Windows.of(corpus.labels, architecture)
+        available = Windows.of(corpus.labels, architecture)
         held = {role: _held_windows(corpora[role], corpus, architecture) for role in corpora if role != "train"}
+        heard = frozenset(start.model.provenance.get("trained_on", "").split() if start.model else ())
         if "validation" not in held:
-            training, held["validation"] = hold_out(training)
-        limits = [
-            len(training),
-            len(training),
-            int(recipe.training.unlabelled_gb * 1e9 / bytes_per_window(architecture)),
-        ]
-        if minutes := recipe.training.minutes:
-            in_time = int(minutes * WINDOWS_PER_MINUTE * (1 if device.type == "cpu" else 10)) + 10
-            limits = [min(limit, in_time) for limit in limits]
-            held["validation"] = held["validation"][sample(held["validation"], max(in_time // 4, 100))]
-        keep = np.zeros(len(training), bool)
-        for kind, limit in zip(Kind, limits, strict=True):
-            if recipe.training.batch[kind]:
-                own = training.kinds == kind
-                keep[own] = sample(training[own], limit)
-        counts = np.bincount(training.kinds[keep], minlength=len(Kind))
+            known = signatures(available)
+            available, held["validation"] = hold_out(available, known, heard)
+            heard |= {known[owner] for owner in np.unique(available.owners) if owner in known}
+        if "test" in held and not all(len(windows.labels) for windows in held.values()):
+            raise EarmarkError("figures on test data need timed labels, there and in the validation data")
+
+        features, timed = features_for(architecture, start.parts, device), recipe.training.minutes and processes.leads
+        training, held["validation"] = within_budget(
+            available,
+            held["validation"],
+            recipe.training,
+            window_bytes=sum(feature.bytes_per_window for feature in features),
+            on_cpu=device.type == "cpu",
+            pace=processes.gather(Pace.of(start.parts, device, cache) if timed else Pace())[0],
+        )
+        counts = np.bincount(training.kinds, minlength=len(Kind))
         log.info(
             "%d classes. Windows: %d strongly labelled, %d weakly, %d unlabelled (%d more unused), %d held out.",
-            len(classes), *counts, (~keep).sum(), len(held["validation"]),
+            len(classes), *counts, len(available) - len(training), len(held["validation"]),
         )  # fmt: skip
-        cached = {role: HeldOut(Cached.of(windows, cache)) for role, windows in held.items()}
-        return cls(Cached.of(training[keep], cache), cached["validation"], cached.get("test"), steps)
+        with processes.one_per_machine_first():
+            cached = {role: HeldOut(Cached.of(windows, features, cache)) for role, windows in held.items()}
+            data = Cached.of(training, features, cache)
+        return cls(data, cached["validation"], cached.get("test"), steps, start, heard)
 
     def fingerprint(self, recipe: Recipe) -> str:
         """Changes with anything that changes what a run learns."""
         # Only what differs from the defaults, so that a release that adds a setting can go on with an older run.
-        ignored = {"data": True, "training": {"checkpoint_seconds"}}
+        ignored = {"data": True, "encoders": True, "training": {"checkpoint_seconds"}}
         digest = hashlib.sha256(recipe.model_dump_json(exclude=ignored, exclude_defaults=True).encode())  # type: ignore
+        digest.update(self.start.fingerprint.encode())
         for windows in (self.training.windows, self.validation.data.windows):
             labels = windows.labels
             tags = [(name, sorted(own)) for name, own in labels.tags.items()]
@@ -81,6 +88,21 @@ class Dataset:
                 repr((audio_fingerprint(windows), labels.classes, list(labels), labels.reviewed, tags)).encode()
             )
         return digest.hexdigest()
+
+
+def _architecture(recipe: Recipe, start: Start, corpus: Corpus, default_preset: str) -> Architecture:
+    base = preset(recipe.preset or default_preset)
+    suiting = adapted(base, corpus) if recipe.adapt else base
+    if not (start.model or start.parts):
+        return recipe.architecture(suiting)
+    architecture = start.architecture(recipe, base)  # pretrained weights fit only their own front end
+    highest = architecture.sample_rate / 2
+    if suiting.sample_rate > max(architecture.sample_rate, base.sample_rate):
+        cause = f"above the {highest:g} Hz that the pretrained network hears"
+        if 2 * suiting.front_end.low_hz >= highest:
+            raise EarmarkError(f"the events lie {cause}: train without --from and --encoders")
+        log.warning("Much of the events lies %s. A run without --from and --encoders would hear it.", cause)
+    return architecture
 
 
 def _held_windows(corpus: Corpus, training: Corpus, architecture: Architecture) -> Windows:
@@ -97,10 +119,11 @@ def _held_windows(corpus: Corpus, training: Corpus, architecture: Architecture) 
 
 def _describe(architecture: Architecture, steps: tuple[float, ...] | None) -> None:
     settings, rate = architecture.front_end, architecture.sample_rate
+    bands = f"{settings.bands} mel bands from {settings.low_hz:g} to {settings.high_hz:g} Hz"
+    sources = [bands] * architecture.has_crnn + [f"the encoder {encoder.name}" for encoder in architecture.encoders]
     log.info(
-        "Sample rate %d Hz, %d mel bands from %g to %g Hz, frames of %.3g ms, windows of %.3g s.",
-        rate, settings.bands, settings.low_hz, settings.high_hz,
-        1000 * architecture.frame_samples / rate, architecture.window_samples / rate,
+        "Sample rate %d Hz, %s, frames of %.3g ms, windows of %.3g s.",
+        rate, ", ".join(sources), 1000 * architecture.frame_samples / rate, architecture.window_samples / rate,
     )  # fmt: skip
     if steps:
         log.info("τ will be chosen from %s s.", ", ".join(f"{step:.3g}" for step in steps))

@@ -45,7 +45,8 @@ class Loop:
         progress = self._start(checkpoint, fingerprint, overwrite)
         on_gpu = self.trainer.device.type == "cuda"
         if self.processes.count > 1:
-            self.forward = DistributedDataParallel(self.trainer, broadcast_buffers=False)
+            spare = bool(self.trainer.student.each_encoder())  # some encoders hold weights that they never use
+            self.forward = DistributedDataParallel(self.trainer, broadcast_buffers=False, find_unused_parameters=spare)
         saved, count, stretches, pace = time.monotonic(), 1, 0, 0.0
         while progress.validations < self.settings.validations:
             # A stretch ends at the next validation, so that where it falls does not depend on the clock.
@@ -144,7 +145,7 @@ class Loop:
         figures = {}
         for name in ("student", "teacher"):
             network = self._copy(getattr(self.trainer, name))
-            if self.settings.refit_norms:
+            if self.settings.refit_norms and network.architecture.has_crnn:
                 self._refit_norms(network)
             figures[name] = self.held_out.figure(network.eval())
             if figures[name] >= progress.best.get("figure", -np.inf):
@@ -160,10 +161,10 @@ class Loop:
 
     @torch.no_grad()
     def _refit_norms(self, network: Network) -> None:
-        for norm in network.modules():
+        for norm in network.crnn.modules():  # an encoder keeps its statistics
             if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d):
                 norm.reset_running_stats()
                 norm.momentum = None
         torch.manual_seed(self.settings.seed)
         for batch in self._batches(range(NORM_BATCHES)):
-            self.trainer.predict(network, batch.mel.float())
+            self.trainer.predict(network, batch.inputs.to(self.trainer.device))

@@ -1,7 +1,7 @@
 """One step of mean-teacher training. Nothing in it waits for the device, so a GPU can replay it as a graph."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -12,8 +12,9 @@ from earmark.nn.crnn import Prediction
 from earmark.nn.network import Network
 from earmark.training.augmentation import Augmenter
 from earmark.training.batches import Batch
+from earmark.training.inputs import Inputs, predict
 from earmark.training.muon import Muon
-from earmark.training.recipe import Recipe
+from earmark.training.recipe import FineTuning, Recipe
 
 LOSSES = ("strong", "weak", "consistency")
 
@@ -21,7 +22,6 @@ LOSSES = ("strong", "weak", "consistency")
 class MeanTeacher(nn.Module):
     """A student, and a teacher whose parameters are the student's running average."""
 
-    learning_rate: Tensor
     consistency_weight: Tensor
     teacher_share: Tensor
 
@@ -32,29 +32,38 @@ class MeanTeacher(nn.Module):
         self.student, self.teacher = network.train(), deepcopy(network).train().requires_grad_(False)
         self.augmenter = Augmenter(recipe.augmentation, network.architecture, sizes).to(self.device)
         # Tensors, since a graph would freeze numbers.
-        for name in ("learning_rate", "consistency_weight", "teacher_share"):
+        for name in ("consistency_weight", "teacher_share"):
             self.register_buffer(name, torch.zeros((), device=self.device), persistent=False)
-        self.optimisers = self._optimisers()
+        self.rates: dict[float, Tensor] = {}
+        """Each learning rate as it stands, by its peak."""
+        self.optimisers = self._optimisers(recipe.fine_tuning)
 
-    def _optimisers(self) -> list[torch.optim.Optimizer]:
-        hidden, outer, vectors = [], [], []
+    def _optimisers(self, fine_tuning: FineTuning | None) -> list[torch.optim.Optimizer]:
+        peaks = _fine_tuning_rates(self.student, fine_tuning) if fine_tuning else {}
+        decay, by_peak = self.settings.weight_decay, dict[float, tuple[list[Tensor], ...]]()
         for name, parameter in self.student.named_parameters():
+            outer, vectors, hidden = by_peak.setdefault(peaks.get(parameter, self.settings.learning_rate), ([], [], []))
+            is_outer = name.endswith(("head.weight", "logits.weight")) or name.startswith(("head.", "encoders."))
             if parameter.ndim == 1:
                 vectors.append(parameter)
-            elif self.settings.optimiser == "muon" and not name.endswith(("head.weight", "logits.weight")):
-                hidden.append(parameter)
             else:
-                outer.append(parameter)
-        rates: dict[str, Any] = {"lr": self.learning_rate, "weight_decay": self.settings.weight_decay}
-        groups: list[dict[str, Any]] = [{"params": outer}, {"params": vectors, "weight_decay": 0.0}]
-        adam = torch.optim.AdamW(groups, **rates, fused=True, capturable=self.device.type == "cuda")
-        return [adam, Muon(hidden, **rates)] if hidden else [adam]
+                (hidden if self.settings.optimiser == "muon" and not is_outer else outer).append(parameter)
+        groups: list[dict[str, Any]] = []
+        muons: list[torch.optim.Optimizer] = []
+        for peak, (outer, vectors, hidden) in by_peak.items():
+            rate = self.rates[peak] = torch.zeros((), device=self.device)
+            groups += [{"params": outer, "lr": rate}, {"params": vectors, "lr": rate, "weight_decay": 0.0}]
+            muons += [Muon(hidden, lr=rate, weight_decay=decay)] if hidden else []
+        adam = torch.optim.AdamW(groups, weight_decay=decay, fused=True, capturable=self.device.type == "cuda")
+        return [adam, *muons]
 
     def schedule(self, step: int, steps: int) -> None:
         """Set the rates for a step, counted from 0."""
         settings, progress = self.settings, step / steps
         fall = (1 + math.cos(math.pi * progress)) / 2 if settings.decay else 1
-        self.learning_rate.fill_(settings.learning_rate * _ramp(progress, settings.ramp) * fall)
+        fall = settings.final_rate + (1 - settings.final_rate) * fall
+        for peak, rate in self.rates.items():
+            rate.fill_(peak * _ramp(progress, settings.ramp) * fall)
         self.consistency_weight.fill_(settings.consistency_weight * _ramp(progress, settings.consistency_ramp))
         self.teacher_share.fill_(max(1 / (step + 1), 1 - settings.teacher_decay))
 
@@ -64,18 +73,19 @@ class MeanTeacher(nn.Module):
             batch = self.augmenter.shared(batch)
             guess = Prediction(batch.frames, batch.clips)
             if self.settings.consistency_weight:
-                guess = self.predict(self.teacher, self.augmenter.filter(batch.mel))
+                guess = self.predict(self.teacher, self.augmenter.for_teacher(batch).inputs)
             batch, guess = self.augmenter.for_student(batch, guess)
-        frames, clips = self.predict(self.student, batch.mel)
+        frames, clips = self.predict(self.student, batch.inputs, self.augmenter.warp)
         disagreement = nn.functional.mse_loss(frames, guess.frames) + nn.functional.mse_loss(clips, guess.clips)
         strong = _cross_entropy(frames, batch.frames, batch.frames_known)
         weak = _cross_entropy(clips, batch.clips, batch.clips_known)
+        if not self.student.architecture.has_crnn:
+            weak = weak + _crossed_losses(Prediction(frames, clips), batch)
         return torch.stack([strong, self.settings.weak_weight * weak, self.consistency_weight * disagreement])
 
-    def predict(self, network: Network, mel: Tensor) -> Prediction:
+    def predict(self, network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Prediction:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.autocast, cache_enabled=False):
-            prediction: Prediction = network.crnn(network.front_end.scale(mel))
-        return prediction
+            return predict(network, inputs, warp)
 
     def learn(self, losses: Tensor) -> Tensor:
         """Update student and teacher from the result of a forward pass, which is returned detached."""
@@ -89,6 +99,27 @@ class MeanTeacher(nn.Module):
             torch._foreach_mul_(changes, self.teacher_share)
             torch._foreach_add_(averages, changes)
         return losses.detach()
+
+
+def _fine_tuning_rates(network: Network, settings: FineTuning) -> dict[Tensor, float]:
+    """For each parameter that does not learn at the recipe's own rate."""
+    layers = [
+        (layer, settings.learning_rate * settings.layer_decay**depth)
+        for encoder in network.each_encoder()
+        for depth, layer in enumerate(reversed(encoder.layers()))
+    ]
+    if network.architecture.has_crnn:
+        layers += [(part, settings.convolution_rate) for part in (network.crnn.pre_convolution, network.crnn.blocks)]
+    return {parameter: rate for layer, rate in layers for parameter in layer.parameters()}
+
+
+def _crossed_losses(prediction: Prediction, batch: Batch) -> Tensor:
+    """A linear head's frame and clip layers share nothing, so each must also learn from the other's labels."""
+    frames, clips = prediction
+    pooled = frames.square().sum(1) / (frames.sum(1) + 1e-7)  # linear softmax (Wang et al. 2019)
+    present = (batch.frames * batch.frames_known).amax(1)
+    known = torch.maximum(batch.frames_known.amin(1), present)
+    return _cross_entropy(pooled, batch.clips, batch.clips_known) + _cross_entropy(clips, present, known)
 
 
 def _ramp(progress: float, share: float) -> float:

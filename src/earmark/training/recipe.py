@@ -10,13 +10,15 @@ from pydantic import BeforeValidator, Field, model_validator
 from earmark.boxing.params import setting_type
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
-from earmark.formats.architecture import Architecture, Settings
+from earmark.formats.architecture import BUILT_IN_ENCODERS, Architecture, Settings
 from earmark.formats.delimited import read_text
 from earmark.nn import presets
 
 _Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Count = Annotated[int, Field(ge=0)]
+_Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+_LENGTHS = ("steps", "epochs", "minutes")
 
 
 class Source(Settings):
@@ -38,7 +40,7 @@ class Source(Settings):
 
 
 class Augmentation(Settings):
-    """In the order in which they act. Teacher and student share those before `filter`."""
+    """In the order in which they act. Teacher and student share those before `interpolation`."""
 
     shift: float = Field(default=1000, ge=0)
     """The standard deviation of a roll in time, in spectrogram frames."""
@@ -51,6 +53,8 @@ class Augmentation(Settings):
     time_mask: _Share = 0.15
     """The share of strongly labelled clips in which one stretch is silenced, as the padding of a short file is."""
     time_mask_length: tuple[_Share, _Share] = (0.05, 0.8)
+    interpolation: _Share = 0
+    """The share of batches in which the student gets the unlabelled clips mixed, and the teacher gets them apart."""
     filter: Literal["steps", "lines"] = "lines"
     """FilterAugment's gain is constant within each of 2 to 4 bands, or runs straight between their edges."""
     filter_db: tuple[float, float] = (-9, 9)
@@ -58,6 +62,8 @@ class Augmentation(Settings):
     """The largest change of pitch, in octaves."""
     overlay: _Share = 0.5
     """The share of clips that get another clip's sounds, and labels, on top of their own."""
+    warp: _Share = 0.5
+    """The share of clips in which a fine-tuned encoder's spectrogram is stretched in frequency."""
 
 
 class Training(Settings):
@@ -72,7 +78,7 @@ class Training(Settings):
     balance: bool = True
     """Draw windows with rare classes more often, and those without events less."""
     head_start: bool = True
-    """Start each gate as a SiLU, not nearly linear, and the scores near 0.1, not 0.5."""
+    """Start each gate as a SiLU, the scores near 0.1, and fusion as the CRNN alone, on standardised vectors."""
     optimiser: Literal["adam", "muon"] = "muon"
     """Muon takes the hidden weight matrices, and leaves the rest to Adam."""
     learning_rate: float = Field(default=0.01, gt=0)
@@ -80,7 +86,9 @@ class Training(Settings):
     ramp: _Share = 0.03
     """The share of the run over which the learning rate rises."""
     decay: bool = True
-    """Whether it then falls to zero along a cosine."""
+    """Whether it then falls along a cosine."""
+    final_rate: _Share = 0
+    """The share of the learning rate that it falls to."""
     frame_labels: Literal["touch", "share"] = "share"
     """A frame's target is 1 when an event touches it, or the share of it that events cover."""
     absent_frames: bool = True
@@ -96,6 +104,27 @@ class Training(Settings):
     checkpoint_seconds: float = Field(default=60, ge=0)
     unlabelled_gb: float = Field(default=4, gt=0)
     """The disk space that the features of unlabelled audio may take."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_length(cls, values: Any) -> Any:
+        given = [name for name in _LENGTHS if values.get(name) is not None] if isinstance(values, Mapping) else []
+        if len(given) > 1:
+            raise ValueError(f"a run has one length, so give only one of {' and '.join(given)}")
+        return dict.fromkeys(_LENGTHS) | dict(values) if given else values
+
+
+class FineTuning(Settings):
+    """The second stage, in which encoders learn too. The rates are those of ATST-SED (Shao et al. 2024)."""
+
+    encoders: _Names = ()
+    """Those that learn, by their names in the model. By default, all."""
+    learning_rate: float = Field(default=2e-4, gt=0)
+    """Of an encoder's top layer. The GRU, the fusion and the heads take `training.learning_rate`."""
+    layer_decay: float = Field(default=0.5, gt=0, le=1)
+    """The factor from each layer's rate to that of the one below."""
+    convolution_rate: float = Field(default=2e-4, gt=0)
+    """The learning rate of the CRNN's convolutions."""
 
 
 class Boxing(Settings):
@@ -119,6 +148,10 @@ class Recipe(Settings):
     front_end: dict[str, Any] = Field(default_factory=dict)
     network: dict[str, Any] = Field(default_factory=dict)
     """Changes to the preset."""
+    encoders: _Names = ()
+    """Pretrained encoders to fuse with the CRNN: names, checkpoint files, or Hugging Face names or folders."""
+    fine_tuning: FineTuning | None = None
+    """Without this table, encoders stay frozen."""
     data: dict[str, Source] = Field(default_factory=dict)
     training: Training = Training()
     augmentation: Augmentation = Augmentation()
@@ -129,6 +162,10 @@ class Recipe(Settings):
         if self.preset is not None:
             self.architecture(presets.preset(self.preset))
         return self
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        """With these values for whatever the user has not set."""
+        return self.parse(_merged(defaults, self.model_dump(exclude_unset=True)), "the settings")
 
     def architecture(self, base: Architecture) -> Architecture:
         changes = {"front_end": self.front_end, "network": self.network}
@@ -142,11 +179,13 @@ def recipe_for(
     root: PathLike | None = None,
     preset: str | None = None,
     minutes: float | None = None,
+    encoders: Sequence[PathLike] = (),
+    fine_tune: bool = False,
     changes: Sequence[str] = (),
 ) -> Recipe:
     """A file's recipe, or the default one, with a command's options.
 
-    `own` holds the fields of one more source. The file's sources lie below `root`, by default the file's own folder.
+    `own` holds the fields of one more source. The file's paths start from `root`, by default the file's own folder.
     `changes` are such as `training.steps=100`.
     """
     settings = _read_extending(Path(path), ()) if path else {}
@@ -156,8 +195,11 @@ def recipe_for(
         settings["preset"] = preset
     if minutes is not None:
         settings = _merged(settings, {"training": {"minutes": minutes}})
-    recipe = Recipe.parse(settings, path or "the settings")
-    sources = {name: source.below(Path(root or Path(path or "").parent)) for name, source in recipe.data.items()}
+    if fine_tune:
+        settings.setdefault("fine_tuning", {})
+    recipe, root = Recipe.parse(settings, path or "the settings"), Path(root or Path(path or "").parent)
+    sources = {name: source.below(root) for name, source in recipe.data.items()}
+    encoders = encoders or [root / name if _is_path(name, root) else name for name in recipe.encoders]
     given = {key: str(value) if key == "labelled" else value for key, value in own.items() if value is not None}
     if given.keys() & {"audio", "labels"}:
         if not given.keys() >= {"audio", "labels"}:
@@ -167,7 +209,12 @@ def recipe_for(
         sources = {name: source.model_copy(update=given) for name, source in sources.items()}
     if not any(source.role == "train" for source in sources.values()):
         raise EarmarkError("there is no data: give --audio and --labels, or a recipe that names some")
-    return recipe.model_copy(update={"data": sources})
+    return recipe.model_copy(update={"data": sources, "encoders": tuple(map(str, encoders))})
+
+
+def _is_path(encoder: str, root: Path) -> bool:
+    is_checkpoint = Path(encoder).suffix in (".pt", ".pth", ".ckpt")
+    return is_checkpoint or (encoder not in BUILT_IN_ENCODERS and (root / encoder).exists())
 
 
 def _read_extending(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
@@ -199,9 +246,11 @@ def _parse_change(change: str) -> dict[str, Any]:
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
-    if changes.keys() & (lengths := {"steps", "epochs", "minutes"}):  # a run has one length
-        merged |= dict.fromkeys(lengths)
     for key, value in changes.items():
-        is_table = isinstance(value, Mapping) and isinstance(merged.get(key, {}), Mapping)
-        merged[key] = _merged(merged.get(key, {}), value) if is_table else value
+        if isinstance(value, Mapping) and isinstance(earlier := merged.get(key, {}), Mapping):
+            if key == "training" and value.keys() & _LENGTHS:  # the later length replaces the earlier
+                earlier = {name: own for name, own in earlier.items() if name not in _LENGTHS}
+            merged[key] = _merged(earlier, value)
+        else:
+            merged[key] = value
     return merged

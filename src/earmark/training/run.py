@@ -1,6 +1,7 @@
 """One run from cached data to a saved model."""
 
 import logging
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,6 @@ import torch
 
 from earmark.boxing.params import Params
 from earmark.models.model import Model
-from earmark.nn.crnn import Block
 from earmark.nn.devices import uses_bfloat16
 from earmark.nn.dynamic import KernelAttention
 from earmark.nn.front_end import RANGE_GROUP
@@ -19,6 +19,7 @@ from earmark.training.batches import Batches
 from earmark.training.cache import Cached
 from earmark.training.checkpoint import Progress
 from earmark.training.dataset import Dataset
+from earmark.training.inputs import Inputs, restore_encoders, standardise
 from earmark.training.journal import Journal
 from earmark.training.loop import Loop
 from earmark.training.mean_teacher import MeanTeacher
@@ -29,7 +30,7 @@ from earmark.training.validation import HeldOut, paper_figures
 log = logging.getLogger(__name__)
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
-_RANGE_GROUPS = 40
+_RANGE_GROUPS, _MOMENT_GROUPS = 40, 8
 
 
 def train_model(
@@ -45,10 +46,7 @@ def train_model(
     """Train, or go on from the checkpoint in `folder`, and save the model there."""
     device, windows = processes.device, data.training.windows
     torch.manual_seed(recipe.training.seed)
-    network = Network(windows.architecture, len(windows.labels.classes))
-    network.front_end.fit_range(_mel_groups(data.training, _RANGE_GROUPS))
-    if recipe.training.head_start:
-        _give_head_start(network)
+    network = _first_network(recipe, data)
     batches = Batches(data.training, recipe.training, rank=processes.rank, processes=processes.count)
     bfloat16 = device.type == "cuda" and uses_bfloat16("auto", device)
     trainer = MeanTeacher(network.to(device), recipe, batches.sizes, bfloat16=bfloat16)
@@ -67,29 +65,33 @@ def train_model(
         held_out["test"] = paper_figures(network, data.validation, data.test, recipe.boxing)
     provenance = {
         "earmark": version("earmark"),
-        "recipe": recipe.model_dump(mode="json", exclude={"data"}),  # paths would tell of the user's machine
+        "recipe": recipe.model_dump(mode="json", exclude={"data", "encoders"}),  # paths tell of the user's machine
+        **data.start.provenance,
         "fingerprint": progress.fingerprint,
         "steps": progress.step,
         "chosen": progress.best,
         "held_out": held_out,
+        **({"trained_on": " ".join(sorted(data.trained_on))} if data.trained_on else {}),
     }
     _draw(network, data.validation.data, progress, folder)
+    restore_encoders(network, [part.encoder for part in data.start.parts])
     Model(network, windows.labels.classes, Params.from_dict(tuned.to_dict()), provenance).write(folder, overwrite=True)
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 
-@torch.no_grad()
-def _give_head_start(network: Network) -> None:
-    for block in network.modules():
-        if isinstance(block, Block):
-            block.gate.weight.diagonal().add_(2)
-    network.crnn.frame_head.bias.fill_(-2.2)
+def _first_network(recipe: Recipe, data: Dataset) -> Network:
+    windows, head_start = data.training.windows, recipe.training.head_start
+    network = data.start.network(windows.architecture, windows.labels.classes, head_start=head_start)
+    if windows.architecture.has_crnn and not data.start.inherits_crnn:
+        network.front_end.fit_range(group.mel.float() for group in _groups(data.training, _RANGE_GROUPS))
+    if head_start and "embeddings" in data.training.stored:
+        standardise(network, torch.cat([group.embeddings for group in _groups(data.training, _MOMENT_GROUPS)]).float())
+    return network
 
 
-def _mel_groups(data: Cached, count: int) -> list[torch.Tensor]:
+def _groups(data: Cached, count: int) -> Iterator[Inputs]:
     order = np.random.default_rng(0).permutation(len(data))[: count * RANGE_GROUP]
-    groups = np.array_split(order, max(len(order) // RANGE_GROUP, 1))
-    return [torch.from_numpy(data.mel(group)).float() for group in groups]
+    return map(data.inputs, np.array_split(order, max(len(order) // RANGE_GROUP, 1)))
 
 
 def _rehearse(network: Network, data: Dataset, recipe: Recipe) -> None:
@@ -111,13 +113,15 @@ def _draw(network: Network, data: Cached, progress: Progress, folder: Path) -> N
     from earmark.plots.training import draw_attention, draw_learning_curves
 
     draw_learning_curves(progress.history).savefig(folder / "learning.png")
+    if not network.architecture.has_crnn:
+        return
     weights: list[torch.Tensor] = []
     layers = [module for module in network.modules() if isinstance(module, KernelAttention)]
     hooks = [
         layer.register_forward_hook(lambda _, __, output: weights.append(output.mean(0).cpu())) for layer in layers
     ]
     with torch.no_grad():
-        network.crnn(network.front_end.scale(_mel_groups(data, 1)[0].to(network.front_end.low.device)))
+        network.crnn.convolve(network.front_end.scale(next(_groups(data, 1)).to(network.front_end.low.device).mel))
     for hook in hooks:
         hook.remove()
     if weights:

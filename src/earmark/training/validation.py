@@ -14,6 +14,7 @@ from earmark.metrics.outputs import Output
 from earmark.nn.cpu.threads import on_each_core
 from earmark.nn.network import Network
 from earmark.training.cache import Cached
+from earmark.training.inputs import predict
 from earmark.training.recipe import Boxing
 from earmark.tuning.tune import Tuned, tune_params
 
@@ -31,12 +32,12 @@ class HeldOut:
         """The windows' scores, joined into recordings. A stretch without a window is one frame of zeros."""
         device, windows = next(network.parameters()).device, self.data.windows
 
-        def predict(first: int) -> list[Floats]:
-            mel = torch.from_numpy(self.data.mel(slice(first, first + _BATCH))).to(device).float()
+        def score(first: int) -> list[Floats]:
+            inputs = self.data.inputs(slice(first, first + _BATCH)).to(device)
             with torch.inference_mode():
-                return [scores.cpu().numpy() for scores in network.crnn(network.front_end.scale(mel))]
+                return [scores.cpu().numpy() for scores in predict(network, inputs)]
 
-        parts = (on_each_core if device.type == "cpu" else map)(predict, range(0, len(windows), _BATCH))
+        parts = (on_each_core if device.type == "cpu" else map)(score, range(0, len(windows), _BATCH))
         frames, clips = map(np.concatenate, zip(*parts, strict=True))
         assert self.truth.durations is not None
         values, edges, clip_scores = [], [], []

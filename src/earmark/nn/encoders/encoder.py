@@ -1,6 +1,7 @@
 """What every encoder offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Self
 
@@ -28,11 +29,11 @@ class Encoder(nn.Module, ABC):
     def layers(self) -> list[nn.Module]:
         """From the input upward, for layer-wise learning rates. Each parameter is in exactly one."""
 
-    def forward(self, audio: Tensor, frames: int) -> Tensor:
-        """Clip × frame × `width`, in float32."""
+    def forward(self, audio: Tensor, frames: int, augment: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """Clip × frame × `width`, in float32. `augment` changes the features."""
         device = audio.device.type
         with torch.autocast(device, enabled=False):
-            features = self.features(audio)
+            features = augment(self.features(audio)) if augment else self.features(audio)
         with torch.autocast(device, torch.bfloat16) if self.in_bfloat16 else nullcontext():
             vectors = self.encode(features)
         with torch.autocast(device, enabled=False):
