@@ -67,13 +67,13 @@ class Augmentation(Settings):
 
 
 class Training(Settings):
-    steps: int | None = Field(default=3000, ge=1)
+    steps: int | None = Field(default=2000, ge=1)
     epochs: int | None = Field(default=None, ge=1)
     """In place of `steps`. An epoch ends when the first kind of clip runs out."""
     minutes: float | None = Field(default=None, gt=0)
     """In place of both: the time for the whole run."""
     seed: _Count = 0
-    batch: tuple[_Count, _Count, _Count] = (12, 6, 6)
+    batch: tuple[_Count, _Count, _Count] = (12, 4, 4)
     """Strongly labelled, weakly labelled and unlabelled clips, over all processes together."""
     balance: bool = True
     """Draw windows with rare classes more often, and those without events less."""
@@ -93,9 +93,9 @@ class Training(Settings):
     """A frame's target is 1 when an event touches it, or the share of it that events cover."""
     absent_frames: bool = True
     """Whether a class that a weak label leaves out is a negative in each frame too."""
-    weak_weight: float = Field(default=0.5, ge=0)
-    consistency_weight: float = Field(default=2, ge=0)
-    consistency_ramp: _Share = 0.5
+    weak_weight: float = Field(default=0.1, ge=0)
+    consistency_weight: float = Field(default=1, ge=0)
+    consistency_ramp: _Share = 0.8
     teacher_decay: _Share = 0.99
     refit_norms: bool = True
     """Estimate batch norm's statistics from many batches before validating, not from the last one."""
