@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from earmark.api.boxes import boxes as boxes
     from earmark.api.check import check as check
     from earmark.api.convert import convert as convert
+    from earmark.api.demo import demo as demo
     from earmark.api.detect import detect as detect
     from earmark.api.detector import Detector as Detector
     from earmark.api.detector import load as load
@@ -50,6 +51,7 @@ _HOMES = {
     "compare": "api.tune",
     "check": "api.check",
     "convert": "api.convert",
+    "demo": "api.demo",
     "detect": "api.detect",
     "evaluate": "api.evaluate",
     "export": "api.export",
