@@ -178,9 +178,9 @@ def _fit_confidence(
     ranks = fit(hits, logistic, _QUALITY)
     verdicts = []
     for (features, _), rank, (_, match, known) in zip(hits, ranks, parts, strict=True):
-        odds = np.column_stack([features[:, 0], features @ rank])
+        odds = np.column_stack([features[:, 0], predict(features, rank)])
         likely = odds[:, 1] > _HOPELESS
-        verdicts.append(Examples(odds[likely], match.right(criterion)[known][likely].astype(np.float64)))
+        verdicts.append(Examples(odds[likely], match.right(criterion)[known][likely].astype(np.float32)))
     shifts, slopes = fit(verdicts, logistic, _CALIBRATION).T
     weights = ranks * slopes.clip(_FLATTEST)[:, None]
     weights[:, 0] += shifts

@@ -11,7 +11,9 @@ import numpy as np
 
 from earmark.boxing.auto import sigmoid
 from earmark.core.arrays import Floats
+from earmark.core.compiled import compiled
 
+_BLOCK = 1024
 _ROUNDS = 30
 _CLOSE = 0.01
 _STRIDE = 2.0
@@ -22,6 +24,7 @@ class Examples(NamedTuple):
     features: Floats
     """Example × feature. The first feature is 1."""
     targets: Floats
+    """Float32."""
 
 
 class Prior(NamedTuple):
@@ -61,12 +64,13 @@ def fit(classes: Sequence[Examples], loss: Loss, prior: Prior, *, rounds: int = 
     size = len(prior.guess)
     ties = np.diag([prior.constant_to_shared, *[prior.to_shared] * (size - 1)])
     weights = np.zeros((len(classes), size))
-    curvatures, aims = np.empty((len(classes), size, size)), np.empty((len(classes), size))
+    columns = [np.ascontiguousarray(features.T, np.float32) for features, _ in classes]
+    outputs = [np.zeros(len(targets), np.float32) for _, targets in classes]
     for _ in range(rounds):
-        for label, (features, targets) in enumerate(classes):
-            pulls, shares = loss(features @ weights[label].astype(features.dtype), targets)
-            curvatures[label] = (features.T * shares) @ features
-            aims[label] = curvatures[label] @ weights[label] + pulls @ features
+        curvatures, aims = np.zeros((len(classes), size, size)), np.zeros((len(classes), size))
+        for label, (_, targets) in enumerate(classes):
+            _add_moments(columns[label], *loss(outputs[label], targets), curvatures[label], aims[label])
+        aims += np.einsum("cij,cj->ci", curvatures, weights)
         inverses = np.linalg.inv(curvatures + ties)
         alone = np.einsum("cij,cj->ci", inverses, aims)
         shared = np.linalg.solve(
@@ -74,11 +78,29 @@ def fit(classes: Sequence[Examples], loss: Loss, prior: Prior, *, rounds: int = 
             prior.to_guess * prior.guess + ties @ alone.sum(axis=0),
         )
         change = alone + inverses @ ties @ shared - weights
-        moved = max(
-            float(np.abs(features @ own.astype(features.dtype)).sum()) / max(len(features), 1)
-            for (features, _), own in zip(classes, change, strict=True)
-        )
-        weights += change / max(moved / _STRIDE, 1)
+        moves = [np.einsum("fe,f->e", *own) for own in zip(columns, change.astype(np.float32), strict=True)]
+        moved = max(float(np.abs(move).sum()) / max(len(move), 1) for move in moves)
+        share = 1 / max(moved / _STRIDE, 1)
+        weights += share * change
+        outputs = [before + share * move for before, move in zip(outputs, moves, strict=True)]
         if moved < _CLOSE:
             break
     return weights
+
+
+@compiled(_nrt=False, fastmath=True)
+def _add_moments(columns: Floats, pulls: Floats, shares: Floats, curvature: Floats, slope: Floats) -> None:
+    """Two matrix products. BLAS would start threads of its own in each fold's, and take ten times as long."""
+    for start in range(0, len(pulls), _BLOCK):
+        pull, share = pulls[start : start + _BLOCK], shares[start : start + _BLOCK]
+        for row in range(len(columns)):
+            first, total = columns[row, start : start + _BLOCK], np.float32(0)
+            for example in range(len(first)):
+                total += first[example] * pull[example]
+            slope[row] += total
+            for column in range(row + 1):
+                second, total = columns[column, start : start + _BLOCK], np.float32(0)
+                for example in range(len(first)):
+                    total += first[example] * second[example] * share[example]
+                curvature[row, column] += total
+                curvature[column, row] = curvature[row, column]
