@@ -44,49 +44,26 @@ class Lanes(NamedTuple):
     def means(self, lanes: Ints, starts: Ints, stops: Ints) -> Floats:
         """The mean score of each stretch."""
         means = np.empty(len(lanes))
-        _average(*self, lanes, starts, stops, means)
+        _average(self, lanes, starts, stops, means)
         return means
 
     def describe(self, lanes: Ints, starts: Ints, stops: Ints, steps: Ints) -> Floats:
         """Box × feature. `steps` is each lane's time scale."""
         features = np.empty((len(lanes), len(FEATURES)), np.float32)
-        _describe(*self, lanes, starts, stops, steps, features)
+        _describe(self, lanes, starts, stops, steps, features)
         return features
 
 
 @lean
-def _average(
-    onsets: Ints,
-    offsets: Ints,
-    scores: Floats,
-    logits: Floats,
-    bounds: Ints,
-    lanes: Ints,
-    starts: Ints,
-    stops: Ints,
-    means: Floats,
-) -> None:
+def _average(data: Lanes, lanes: Ints, starts: Ints, stops: Ints, means: Floats) -> None:
     for row in range(len(lanes)):
-        own = slice(bounds[lanes[row]], bounds[lanes[row] + 1])
-        means[row] = _levels((onsets[own], offsets[own], scores[own], logits[own]), starts[row], stops[row])[0]
+        means[row] = _levels(_lane(data, lanes[row]), starts[row], stops[row])[0]
 
 
 @lean
-def _describe(
-    onsets: Ints,
-    offsets: Ints,
-    scores: Floats,
-    logits: Floats,
-    bounds: Ints,
-    lanes: Ints,
-    starts: Ints,
-    stops: Ints,
-    steps: Ints,
-    features: Floats,
-) -> None:
+def _describe(data: Lanes, lanes: Ints, starts: Ints, stops: Ints, steps: Ints, features: Floats) -> None:
     for row in range(len(lanes)):
-        own = slice(bounds[lanes[row]], bounds[lanes[row] + 1])
-        frames = onsets[own], offsets[own], scores[own], logits[own]
+        frames = _lane(data, lanes[row])
         start, stop, step, out = starts[row], stops[row], steps[lanes[row]], features[row]
         mean, level, square, peak = _levels(frames, start, stop)
         length = np.log(min((stop - start) / step, _LONG))
@@ -102,6 +79,12 @@ def _describe(
                 out[column + window] = near_level - level
                 if window % 3 == 0:
                     out[column + 4 + window // 3] = 3 * min(near_mean / peak, 1.5) - 1.5
+
+
+@inlined
+def _lane(data: Lanes, lane: int) -> tuple[Ints, Ints, Floats, Floats]:
+    own = slice(data.bounds[lane], data.bounds[lane + 1])
+    return data.onsets[own], data.offsets[own], data.scores[own], data.logits[own]
 
 
 @lean
