@@ -70,7 +70,8 @@ class DynamicConv(nn.Module):
 
     def _mix_outputs(self, x: Tensor) -> Tensor:
         """One convolution per dilation, which suits a GPU: kernels mixed per bin would take more memory than time."""
-        weights = self.weight.permute(0, 3, 2, 1).split(list(self.rows_per_dilation.values()))
+        channels_last = self.weight.permute(0, 3, 2, 1).contiguous(memory_format=torch.channels_last)
+        weights = channels_last.split(list(self.rows_per_dilation.values()))
         outputs = [
             nn.functional.conv2d(x, weight, self.bias, padding=dilation, dilation=dilation)
             for weight, dilation in zip(weights, self.rows_per_dilation, strict=True)
