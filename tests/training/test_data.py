@@ -89,6 +89,7 @@ def test_accepted_boxes_alone_cannot_teach_a_class(tmp_path):
     (tmp_path / "decisions.csv").write_text(DECISIONS + "x,1,2,dog,1,2,dog\nx,3,4,cat,3,4,cat\nx,,,,5,6,cat\n")
     with pytest.raises(earmark.EarmarkError, match="never say where dog is absent"):
         dataset_of(tmp_path)
+    assert [problem.detail for problem in earmark.check(audio=tmp_path, labels=tmp_path) if problem.serious] == ["dog"]
 
 
 def test_a_late_decision_does_not_make_the_audio_before_it_silence(tmp_path):

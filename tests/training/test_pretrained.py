@@ -12,7 +12,11 @@ import torch
 
 import earmark
 from earmark.audio.reading import read_audio
+from earmark.boxing.params import Params
+from earmark.formats.architecture import Architecture
 from earmark.models.model import Model
+from earmark.nn.network import Network
+from earmark.nn.presets import PRESETS
 from earmark.training.dataset import Dataset
 from earmark.training.inputs import predict, restore_encoders, standardise
 from earmark.training.loop import Loop
@@ -144,6 +148,30 @@ def test_new_classes_keep_the_known_outputs_the_range_and_the_held_out_recording
     assert new["crnn.frame_head.bias"][1] == pytest.approx(-2.2)
     assert run.runs[0]["trained_on"] == before.provenance["trained_on"]
     assert run.runs[0]["from"] == {"name": fused.name}
+
+
+def test_an_encoder_that_joins_a_crnn_changes_nothing_at_first(own, encoders, tmp_path):
+    earlier = Model(Network(PRESETS["small"], 2).eval(), ("low", "high"), Params.default(["low", "high"]), {})
+    earlier.write(tmp_path / "model")
+    _, data, network = prepared(own, tmp_path, tmp_path / "model", encoders=encoders[:1])
+    inputs = data.training.inputs(slice(0, 1)).to(CPU)
+    with torch.no_grad():
+        torch.testing.assert_close(
+            predict(network.eval(), inputs).frames.flip(2), predict(earlier.network, inputs).frames
+        )
+
+
+def test_a_tagger_with_many_classes_keeps_its_encoder_and_the_outputs_that_are_wanted(own, tmp_path):
+    classes = ("Bark", "HIGH", "High", "high")
+    tagger = Network(Architecture(head="linear", encoders=[{"name": "frame_mn06"}]), len(classes))
+    Model(tagger, classes, Params.default(classes), {"licence": "MIT"}).write(tmp_path)
+    start = Start.of(recipe := recipe_for(None, own=own), tmp_path)
+    network = start.network(start.architecture(recipe, PRESETS["small"]), ["bark", "High", "new"], head_start=True)
+    restore_encoders(network, [part.encoder for part in start.parts])
+    assert torch.equal(network.head.frames.weight[:2], tagger.head.frames.weight[[0, 2]])
+    assert not network.head.frames.weight[2].any()
+    torch.testing.assert_close(network.encoders.state_dict(), tagger.encoders.state_dict())
+    assert start.provenance["from"]["licence"] == "MIT"
 
 
 def test_the_second_stage_has_its_rates(own, encoders, fused, tmp_path):

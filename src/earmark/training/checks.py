@@ -33,6 +33,7 @@ def find_problems(corpora: Mapping[str, Corpus]) -> Iterator[Problem]:
         yield from (Problem("labels stop long before the end (see --labelled)", name) for name in corpus.unfinished)
         yield from _out_of_range(corpus.labels)
     yield from _spellings({name for corpus in corpora.values() for name in corpus.labels.classes})
+    yield from (Problem("classes that are never labelled as absent", name) for name in corpora["train"].never_absent())
     yield from _scarce(corpora)
     yield from _contents(corpora)
 

@@ -63,19 +63,15 @@ class Corpus:
             log.warning("Skipped %d unreadable files: %s", len(self.unreadable), some_of(self.unreadable, 3))
         return self
 
-    def check_counterexamples(self) -> None:
-        """Stop where the labels never say that a class is absent, as when a review only accepted boxes."""
+    def never_absent(self) -> list[str]:
+        """The classes that have no counterexample, as when a review only accepted boxes."""
         labels = self.labels
         if any(name not in labels.reviewed for name in labels.recordings):
-            return
+            return []
         events = {(event.filename, _span_of(event)) for event in labels}
         absent = {span.label for name, own in labels.reviewed.items() for span in own if (name, span) not in events}
         absent.update(name for tags in labels.tags.values() for name in labels.classes if name not in tags)
-        if None not in absent and (always := [name for name in labels.classes if name not in absent]):
-            raise EarmarkError(
-                f"the labels never say where {some_of(always)} is absent, so a model would hear it everywhere.\n"
-                "Reject some boxes too, or add a recording that is labelled in full (an empty label file will do)."
-            )
+        return [] if None in absent else [name for name in labels.classes if name not in absent]
 
 
 def read_corpora(recipe: Recipe) -> dict[str, Corpus]:

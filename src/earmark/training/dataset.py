@@ -41,7 +41,11 @@ class Dataset:
         corpus = corpora["train"].fit_for_training()
         if not (classes := corpus.labels.classes):
             raise EarmarkError("the labels hold no events and no tags, so there is nothing to learn")
-        corpus.check_counterexamples()
+        if always := corpus.never_absent():
+            raise EarmarkError(
+                f"the labels never say where {some_of(always)} is absent, so a model would hear it everywhere.\n"
+                "Reject some boxes too, or add a recording that is labelled in full (an empty label file will do)."
+            )
         architecture = _architecture(recipe, start, corpus, "pfd" if device.type == "cuda" else "small")
         steps = step_grid(corpus.labels, architecture) if recipe.adapt else None
         _describe(architecture, steps)

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -56,7 +56,7 @@ class Part:
 
     settings: EncoderSettings
     encoder: Encoder
-    frozen: bool
+    frozen: bool = True
 
     @cached_property
     def fingerprint(self) -> str:
@@ -76,27 +76,20 @@ class Start:
     def of(cls, recipe: Recipe, source: PathLike | None = None) -> Self:
         """`source` is a model or an encoder. Without a CRNN from it or from the recipe, the head is linear."""
         model = None if source is None else _read_model(source)
-        sources = [*([] if model or source is None else [source]), *recipe.encoders]
-        holder = model.network if model and model.network.encoders else None
-        if holder and sources:
-            raise EarmarkError(f"{source} has its own encoders, so {some_of(sources)} cannot be added")
-        holder = pretrained_network(None, sources, 1) if sources else holder
-        pairs = (
-            list(zip(map(_unplaced, holder.architecture.encoders), holder.each_encoder(), strict=True))
-            if holder
-            else []
-        )
-        tuned = _fine_tuned(recipe, [settings.name for settings, _ in pairs])
+        added = [source, *recipe.encoders] if source is not None and model is None else recipe.encoders
+        if model and model.network.encoders and added:
+            raise EarmarkError(f"{source} has its own encoders, so {some_of(added)} cannot be added")
+        holder = pretrained_network(None, added, 1) if added else model.network if model else None
+        parts = _parts_of(holder) if holder else []
+        tuned = _fine_tuned(recipe, [part.settings.name for part in parts])
         start = cls(
-            None if source is None else _public_name(source),
-            model,
-            tuple(Part(settings, encoder, settings.name not in tuned) for settings, encoder in pairs),
-            source is None or recipe.preset is not None or bool(model and model.network.architecture.has_crnn),
+            name=None if source is None else _public_name(source),
+            model=model,
+            parts=tuple(replace(part, frozen=part.settings.name not in tuned) for part in parts),
+            has_crnn=source is None or recipe.preset is not None or bool(model and model.network.architecture.has_crnn),
         )
         if tuned and start.has_crnn and not start.inherits_crnn:
-            raise EarmarkError(
-                "fine-tuning is a second stage: train with frozen encoders, then pass that model as --from"
-            )
+            raise EarmarkError("fine-tuning is a second stage: train with frozen encoders, then start --from that")
         return start
 
     @property
@@ -167,8 +160,11 @@ def _public_name(source: PathLike) -> str:
     return Path(source).resolve().name if Path(source).exists() else str(source)
 
 
-def _unplaced(settings: EncoderSettings) -> EncoderSettings:
-    return settings.model_copy(update={"name": _public_name(settings.name)}) if settings.config else settings
+def _parts_of(network: Network) -> list[Part]:
+    return [
+        Part(settings.model_copy(update={"name": _public_name(settings.name)}) if settings.config else settings, own)
+        for settings, own in zip(network.architecture.encoders, network.each_encoder(), strict=True)
+    ]
 
 
 def _fine_tuned(recipe: Recipe, names: Sequence[str]) -> Sequence[str]:
