@@ -194,11 +194,11 @@ def test_unlabelled_audio_keeps_to_its_disk_budget(long_recordings):
     assert 0 < data.training.inputs(data.training.windows.kinds == Kind.UNLABELLED).mel.nbytes <= 10_000
 
 
-def test_encoding_keeps_to_half_of_a_time_limit_and_takes_labelled_audio_first():
+def test_encoding_keeps_to_a_third_of_a_time_limit_and_takes_labelled_audio_first():
     labels = Events.from_rows([("x", 1, 2, "dog")], recordings=["x", "y"], durations=[4000, 40_000])
     windows = Windows.of(replace(labels, reviewed={"y": []}), SMALL)
     for seconds, strong in ((1.0, 225), (0.1, 401)):
-        settings = Training(minutes=10, batch=(8, 4, 4))
+        settings = Training(minutes=15, batch=(8, 4, 4))
         training, held = within_budget(
             windows, windows[:100], settings, window_bytes=1, on_cpu=True, pace=Pace(frozen=seconds)
         )

@@ -5,12 +5,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import soundfile
 import soxr
 
 import earmark
+from earmark.training.checkpoint import Progress
+from earmark.training.loop import Loop
+from earmark.training.recipe import Training
 from tests.training.sounds import TINY, TINY_OPTIONS
 
 RECIPES = Path(__file__).parents[2] / "recipes"
@@ -57,6 +61,15 @@ def test_a_time_limit_decides_the_steps(scapes, tmp_path):
     options = {"audio": scapes / "strong/audio", "labels": scapes / "strong/labels.tsv", "output": tmp_path}
     trained = earmark.train(**options, set=[*TINY, "training.steps=1000000000"], minutes=0.01)
     assert 0 < trained.runs[0]["steps"] < 10_000
+
+
+def test_a_short_time_limit_goes_to_steps_and_not_to_many_validations():
+    settings = Training(minutes=1, validations=200)
+    trainer, batches = SimpleNamespace(settings=settings), SimpleNamespace(sizes=(12, 6, 6))
+    loop = Loop(trainer, batches, SimpleNamespace(data=range(100)), None, time.monotonic())
+    loop._fit_in_time(progress := Progress("", steps=10_000, step=2), pace=0.25)
+    assert settings.validations - progress.validations == 4
+    assert 140 < progress.steps < 160
 
 
 def test_the_papers_recipe_runs_on_desed_as_it_is_downloaded(scapes, cli, tmp_path):

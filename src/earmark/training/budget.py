@@ -17,7 +17,7 @@ from earmark.training.windows import Kind, Windows
 
 WINDOWS_PER_MINUTE = 300
 """Of each kind, under a time limit on the CPU: about what training can draw a few times."""
-ENCODING_SHARE = 0.5
+ENCODING_SHARE = 1 / 3
 """Of a time limit, what encoders may take to fill the cache and to validate."""
 FEWEST = 4
 

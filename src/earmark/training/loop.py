@@ -62,8 +62,9 @@ class Loop:
             if progress.step >= due:
                 self._validate(progress, journal)
             if self.settings.minutes and stretches >= 2:
-                progress.steps = self._steps_in_time(progress, pace)
-            progress.steps, pace = self.processes.gather((progress.steps, pace))[0]
+                self._fit_in_time(progress, pace)
+            plan = progress.steps, progress.validations, pace
+            progress.steps, progress.validations, pace = self.processes.gather(plan)[0]
             count = max(int(STRETCH_SECONDS / max(pace, 1e-3)), 1)
             if on_gpu and stretches == 3 and self.step == self._plain_step:
                 self._accelerate(seconds_left=(progress.steps - progress.step) * pace)
@@ -128,13 +129,15 @@ class Loop:
             compile_blocks(self.trainer, next(self._batches(range(1))))
         self.step = Replayed(self._plain_step)
 
-    def _steps_in_time(self, progress: Progress, pace: float) -> int:
+    def _fit_in_time(self, progress: Progress, pace: float) -> None:
+        """Set the number of steps, and pass over validations that would take more than a quarter of the time left."""
         assert self.settings.minutes
         forward_pass = pace / sum(self.batches.sizes) / 3
         validation = 2 * forward_pass * (len(self.held_out.data) + NORM_BATCHES * sum(self.batches.sizes))
-        reserve = (self.settings.validations - progress.validations + 1) * validation + 5 + 0.6 * self.settings.minutes
-        left = 60 * self.settings.minutes - (time.monotonic() - self.started) - reserve
-        return progress.step + max(int(left / pace), 0)
+        left = 60 * self.settings.minutes - (time.monotonic() - self.started) - 5 - 0.6 * self.settings.minutes
+        progress.validations = max(progress.validations, self.settings.validations - max(int(left / 4 / validation), 1))
+        left -= (self.settings.validations - progress.validations + 1) * validation
+        progress.steps = progress.step + max(int(left / pace), 0)
 
     def _validate(self, progress: Progress, journal: Journal) -> None:
         progress.validations = (
