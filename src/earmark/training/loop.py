@@ -43,7 +43,7 @@ class Loop:
     def run(self, checkpoint: Path, fingerprint: str, journal: Journal, *, overwrite: bool) -> tuple[Network, Progress]:
         """The network that validated best, and the run's story. `overwrite` gives up another run's checkpoint."""
         progress = self._start(checkpoint, fingerprint, overwrite)
-        on_gpu = self.trainer.device.type == "cuda"
+        to_accelerate = self.trainer.device.type == "cuda"
         if self.processes.count > 1:
             spare = bool(self.trainer.student.each_encoder())  # some encoders hold weights that they never use
             self.forward = DistributedDataParallel(self.trainer, broadcast_buffers=False, find_unused_parameters=spare)
@@ -66,8 +66,9 @@ class Loop:
             plan = progress.steps, progress.validations, pace
             progress.steps, progress.validations, pace = self.processes.gather(plan)[0]
             count = max(int(STRETCH_SECONDS / max(pace, 1e-3)), 1)
-            if on_gpu and stretches == 3 and self.step == self._plain_step:
+            if to_accelerate and stretches >= 3:  # by now the pace tells how long the run will be
                 self._accelerate(seconds_left=(progress.steps - progress.step) * pace)
+                to_accelerate = False
             progress.seconds = time.monotonic() - self.started
             if self.processes.leads and time.monotonic() - saved >= self.settings.checkpoint_seconds:
                 save_checkpoint(checkpoint, self.trainer, progress, self.best)
@@ -122,12 +123,10 @@ class Loop:
         return self.trainer.learn(self.forward(batch))
 
     def _accelerate(self, seconds_left: float) -> None:
-        if self.processes.count > 1:  # a trial or a recording would have to be kept in step across processes
-            self.step = lambda batch: self._plain_step(batch)
-            return
         if seconds_left > WORTH_COMPILING:
             compile_blocks(self.trainer, next(self._batches(range(1))))
-        self.step = Replayed(self._plain_step)
+        if self.processes.count == 1:  # a recording that failed in one process would leave the others waiting
+            self.step = Replayed(self._plain_step)
 
     def _fit_in_time(self, progress: Progress, pace: float) -> None:
         """Set the number of steps, and pass over validations that would take more than a quarter of the time left."""
