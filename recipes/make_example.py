@@ -44,7 +44,8 @@ def clock(ticks: int) -> np.ndarray:
     beats = []
     for beat in range(ticks):
         ring = sum(np.sin(2 * np.pi * hz * (1 - beat % 2 / 9) * time) for hz in (1100, 2300, 3700))
-        beats.append(ring * np.exp(-time / 0.015) / 3 + rng.standard_normal(len(time)) * np.exp(-time / 0.008))
+        click = shaped(rng.standard_normal(len(time)), 800, 3000)
+        beats.append(ring * np.exp(-time / 0.04) / 3 + click * np.exp(-time / 0.02))
     return np.concatenate(beats)
 
 
@@ -52,9 +53,9 @@ if __name__ == "__main__":
     voice = PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name) for name in (VOICE, f"{VOICE}.json")))
     mix = 0.01 * shaped(rng.standard_normal(SECONDS * RATE), 30, 300)
     for onset, level, sound in [
-        (0.5, 0.02, clock(8)),
-        (2.8, 0.06, speech(voice, "Listen, I think it is going to rain.")),
-        (6.5, 0.03, rain(6.5)),
+        (1.0, 0.02, clock(8)),
+        (3.8, 0.06, speech(voice, "Listen, I think it is going to rain.")),
+        (7.2, 0.03, rain(6.0)),
         (9.3, 0.08, speech(voice, "We had better close the window.")),
     ]:
         mix[int(onset * RATE) :][: len(sound)] += level * sound / sound.std()

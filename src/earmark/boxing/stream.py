@@ -30,10 +30,11 @@ class Stream:
         self.settled = 0.0
         """Seconds before which no further box will start."""
 
-    def push(self, values: Any, edges: Any, *, clip_scores: Any = None) -> Events:
+    def push(self, values: Any, edges: Any, *, clip_scores: Any = None, duration: float | None = None) -> Events:
         """The boxes that are final after these frames (frame × class), which have one more edge than frames.
 
-        `clip_scores`, one per class, matter only to settings that mask with them.
+        `clip_scores`, one per class, matter only to settings that mask with them. A `duration` says that these frames
+        are the last, which saves a short recording the second pass that `finish` would take.
         """
         scores, ticks = np.asarray(as_array(values), np.float64), to_ticks(as_array(edges))
         if self.settled == np.inf:
@@ -53,7 +54,7 @@ class Stream:
             scores = np.minimum(scores, as_array(clip_scores))
         self._values = np.concatenate([self._values, scores.T], axis=1)
         self._edges = np.concatenate([self._edges, ticks[1:] if len(self._edges) else ticks])
-        return self._feed(None)
+        return self._feed(None) if duration is None else self.finish(duration)
 
     def finish(self, duration: float) -> Events:
         """The remaining boxes of a recording that is `duration` seconds long."""

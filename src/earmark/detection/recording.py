@@ -84,11 +84,11 @@ class Recording:
         frames, found = self._ensemble.push(blended), []
         if len(frames.scores):
             values, clip_scores = frames.scores[:, 0], frames.scores[:, 1]
-            found.append(self._stream.push(values, frames.edges, clip_scores=clip_scores))
+            found.append(self._stream.push(values, frames.edges, clip_scores=clip_scores, duration=duration))
             if self._task.keep_scores:
                 self._kept.append((values.copy(), frames.edges[1:]))
                 self._clip_scores = np.maximum(self._clip_scores, clip_scores.max(axis=0))
-        if duration is not None:
+        elif duration is not None:
             found.append(self._stream.finish(duration))
         return found if self._task.keep_candidates else [events.decided() for events in found]
 
