@@ -22,7 +22,7 @@ class AudioInfo(NamedTuple):
     @property
     def block_length(self) -> int:
         """Samples to take at once: enough to be quick, and few megabytes at any rate."""
-        return min(round(32 * self.sample_rate), (1 << 20) // self.channels)
+        return min(64 * self.sample_rate, (1 << 20) // self.channels)
 
 
 class Decoder(Protocol):

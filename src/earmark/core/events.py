@@ -226,7 +226,9 @@ def _joined_column(parts: Sequence[Events], name: str) -> Any:
 
 
 def _reviewed_in_any(parts: Sequence[Events]) -> dict[str, list[Span]]:
-    in_full = {name for part in parts for name in part.recordings if name not in part.reviewed and name not in part.tags}
+    in_full = {
+        name for part in parts for name in part.recordings if name not in part.reviewed and name not in part.tags
+    }
     spans: dict[str, list[Span]] = {}
     for part in parts:
         for name, own in part.reviewed.items():

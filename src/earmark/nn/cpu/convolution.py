@@ -16,6 +16,8 @@ from earmark.nn.cpu.winograd import POINTS, add_gathered, pair_count, spread_inp
 
 _CHUNK = 24
 """Mixed rows that are made at once, and used while they are in cache."""
+_BINS = 4
+"""Bins that are mixed from a chunk's basis kernels in a row, so that those come from memory less often."""
 _MARGIN = MAX_DILATION
 
 
@@ -63,39 +65,39 @@ def convolve(x: Floats, weight: Floats, bias: Floats, gains: Floats, plan: Plan,
             out[bin_, channel] = bias[channel]
     for first, last, time_reach, reach in plan.groups:
         # The bins within reach take turns in a few slots.
-        columns, slots, ready = padded(pair_count(frames, time_reach)), 2 * reach + 1, 0
+        columns, slots, ready = padded(pair_count(frames, time_reach)), min(_BINS + 2 * reach, bins), 0
         inputs = np.zeros((slots, POINTS, channels, columns), np.float32)
         if words is not None:
             input_words = np.empty((slots, POINTS, depth * columns), np.uint32)
             kernel_words = np.empty((3 * _CHUNK, depth), np.uint32)
         sums, sum_rows = np.empty((POINTS, _CHUNK, columns), np.float32), np.arange(_CHUNK) * columns
-        for bin_ in range(bins):
-            while ready < min(bin_ + reach + 1, bins):
+        for lowest in range(0, bins, _BINS):
+            while ready < min(lowest + _BINS + reach, bins):
                 spread_inputs(x[ready], time_reach, line, inputs[ready % slots])
                 if words is not None:
                     pack_bfloat16(inputs[ready % slots].reshape(POINTS, -1), input_words[ready % slots])
                 ready += 1
-            sides = range(int(bin_ < reach), 2 + int(bin_ + reach < bins))
-            for side in sides:
-                slot = (bin_ + (side - 1) * reach) % slots
-                for channel in range(depth):
-                    b_steps[side * depth + channel] = (slot * POINTS * depth + channel) * columns
-            taps = slice(sides.start * depth, sides.stop * depth)
             for start in range(first, last, _CHUNK):
                 rows = sum_rows[: last - start]
-                for side in sides:
-                    mix(weight, side, gains[bin_], plan, start, mixed[: len(rows)])
-                    spread_kernels(mixed[: len(rows)], side, kernels)
-                for point in range(POINTS):
-                    into, a, b = sums[point], a_steps[taps], b_steps[taps]
-                    into[: len(rows)] = 0
-                    if words is None:
-                        add_product(into, rows, kernels[point], a_rows, a, inputs[0, point], b, columns)
-                    else:
-                        pack_bfloat16(kernels[point, : len(rows)].reshape(-1, channels), kernel_words)
-                        add_product(into, rows, kernel_words, a_rows, a, input_words[0, point], b, columns)
-                for row in range(len(rows)):
-                    add_gathered(sums, row, time_reach, line, out[bin_, plan.channels[start + row]])
+                for bin_ in range(lowest, min(lowest + _BINS, bins)):
+                    sides = range(int(bin_ < reach), 2 + int(bin_ + reach < bins))
+                    for side in sides:
+                        mix(weight, side, gains[bin_], plan, start, mixed[: len(rows)])
+                        spread_kernels(mixed[: len(rows)], side, kernels)
+                        slot, steps = (bin_ + (side - 1) * reach) % slots, b_steps[side * depth :]
+                        for channel in range(depth):
+                            steps[channel] = (slot * POINTS * depth + channel) * columns
+                    taps = slice(sides.start * depth, sides.stop * depth)
+                    for point in range(POINTS):
+                        into, a, b = sums[point], a_steps[taps], b_steps[taps]
+                        into[: len(rows)] = 0
+                        if words is None:
+                            add_product(into, rows, kernels[point], a_rows, a, inputs[0, point], b, columns)
+                        else:
+                            pack_bfloat16(kernels[point, : len(rows)].reshape(-1, channels), kernel_words)
+                            add_product(into, rows, kernel_words, a_rows, a, input_words[0, point], b, columns)
+                    for row in range(len(rows)):
+                        add_gathered(sums, row, time_reach, line, out[bin_, plan.channels[start + row]])
 
 
 @vectorised
