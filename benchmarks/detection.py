@@ -94,7 +94,7 @@ def long_mp3_rows(folder, model):
     for hours in (0.02, 1.5, 15):
         repeats = round(hours * 3600 / period)
         write_mp3(folder / "long.mp3", filling, ending, repeats)
-        arguments = ["detect", folder / "long.mp3", "--model", model, "-o", folder / "mp3.tsv", "--all"]
+        arguments = ["detect", folder / "long.mp3", "--model", model, "-o", folder / "mp3.tsv", "--threshold=0.2"]
         seconds, peak, _ = measure("-m", "earmark", *arguments)
         events, start = earmark.read_events(folder / "mp3.tsv"), repeats * period
         nearest = np.argmin(np.abs(events.onsets - start - 30) + np.abs(events.offsets - start - 32))

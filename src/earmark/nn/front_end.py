@@ -1,5 +1,6 @@
 """From a window of audio to the scaled log-mel spectrogram that the networks read."""
 
+import math
 from collections.abc import Iterable
 
 import torch
@@ -13,7 +14,7 @@ RANGE_GROUP = 24
 
 def mel_points(settings: FrontEndSettings) -> Tensor:
     """In Hz: where the lowest filter starts, each filter's peak, and where the highest ends (HTK's scale)."""
-    low, high = torch.log1p(torch.tensor([settings.low_hz, settings.high_hz], dtype=torch.float64) / 700)
+    low, high = math.log1p(settings.low_hz / 700), math.log1p(settings.high_hz / 700)
     return 700 * torch.expm1(torch.linspace(low, high, settings.bands + 2, dtype=torch.float64))
 
 
