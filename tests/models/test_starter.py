@@ -1,5 +1,4 @@
 import runpy
-from pathlib import Path
 
 import earmark
 from earmark.models.named import PACKAGED
@@ -24,7 +23,7 @@ def test_it_is_small_and_its_card_names_its_classes():
 def test_its_accuracy_on_new_clips_holds_in_bfloat16(shared, tmp_path):
     """The clips are mixed from the validation recordings, but with another seed than those it was tuned on."""
     runpy.run_path(str(shared / "tools/make_scapes.py"))["render"](shared / "data/bank", tmp_path, "new", 200, {4}, 99)
-    truth, audio = earmark.read_events(Path(tmp_path, "metadata/new.tsv")), tmp_path / "audio/new"
+    truth, audio = earmark.read_events(tmp_path / "metadata/new.tsv"), tmp_path / "audio/new"
     exact, rounded = (earmark.load(precision=own).detect(audio, all=True) for own in ("float32", "bfloat16"))
     figures = [earmark.evaluate(boxes, truth, metrics=["psds1"])["psds1"] for boxes in (exact, rounded)]
     assert min(figures) > 0.5
