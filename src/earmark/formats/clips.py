@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 
 # A decoder does not rewind to its first seconds, and a new one reaches them at once.
 _NEAR_THE_START = 30.0
-# The first frames after a seek into an MP3 lack the bits that earlier frames hold for them.
-_LEAD_IN = 0.5
 
 
 def write_clips(events: Events, audio: Sequence[Path], folder: Path, *, pad: float = 0.0) -> None:
@@ -60,11 +58,10 @@ def cut(path: Path, stretches: Iterable[tuple[float, float]]) -> Iterator[Floats
         rate, _, samples = decoder.info
         for start, stop in stretches:
             first, last = to_samples(start, rate), min(to_samples(stop, rate), samples)
-            lead_in = min(first, to_samples(_LEAD_IN, rate))
             with open_audio(path) if start < _NEAR_THE_START else nullcontext(decoder) as source:
-                blocks = source.blocks(first - lead_in, last) if first < last else ()
+                blocks = source.blocks(first, last) if first < last else ()
                 mono = [to_mono(block, None, path) for block in blocks]
-            yield np.concatenate([np.empty(0, np.float32), *mono])[lead_in:]
+            yield np.concatenate([np.empty(0, np.float32), *mono])
 
 
 def _portable(name: str) -> str:
