@@ -6,8 +6,6 @@ import torch
 import earmark
 from earmark import Detector, EarmarkError
 from earmark.detection.clock import start_time
-from earmark.detection.pipeline import score_files
-from earmark.models.scorer import Scorer
 from tests.detection.models import CLASSES, bursts, loudness_model, tiny_architecture
 
 FRAME = 0.032
@@ -110,9 +108,9 @@ def test_a_report_does_not_change_the_table(cli, model, archive, tmp_path):
     assert "<html" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-def test_training_scores_files_with_a_network_in_memory(detector, archive):
+def test_a_model_in_memory_scores_named_files_in_their_order(detector, archive):
     files = {"second": archive / "b/20240501_003000.WAV", "first": archive / "a/20240501_013000.WAV"}
-    scores = score_files(Scorer(loudness_model().network), CLASSES, files)
+    scores = earmark.Detector([loudness_model()]).scores(files)
     assert scores.recordings == ("second", "first")
     np.testing.assert_array_equal(scores.values, detector.scores(files).values)
 

@@ -9,15 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earmark.audio.samples import to_mono
-from earmark.boxing.params import Params
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
-from earmark.core.scores import Scores
 from earmark.detection.recording import Cut, Member, Outcome, Recording, Result, Task
-from earmark.detection.results import Outcomes
 from earmark.detection.sources import Source, opened
-from earmark.models.scorer import Scorer
 
 FILES_AHEAD = 4
 
@@ -60,13 +56,6 @@ def run(
                     continue
                 yield recording.name, Result(Events.join(found), recording.scores())
             found, seconds = [], 0.0
-
-
-def score_files(scorer: Scorer, classes: Sequence[str], files: Mapping[str, Path]) -> Scores:
-    """The scores of named files, from a network in memory."""
-    task = Task(Params.default(classes), keep_scores=True)
-    outcomes = Outcomes(run([Member(scorer, tuple(classes))], task, files))
-    return outcomes.joined_scores()
 
 
 def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> Iterator[_Item]:
