@@ -8,13 +8,17 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import safetensors.torch
 import soundfile
 import soxr
 
 import earmark
-from earmark.training.checkpoint import Progress
+from earmark.nn.network import Network
+from earmark.nn.presets import PRESETS
+from earmark.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 from earmark.training.loop import Loop
-from earmark.training.recipe import Training
+from earmark.training.mean_teacher import MeanTeacher
+from earmark.training.recipe import Recipe, Training
 from tests.training.sounds import TINY, TINY_OPTIONS
 
 RECIPES = Path(__file__).parents[2] / "recipes"
@@ -147,14 +151,60 @@ def test_a_killed_run_resumes_to_the_same_weights(scapes, cli, tmp_path):
 
 
 def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(scapes, cli, tmp_path):
-    from safetensors.torch import load_file
-
     unstable = ["training.learning_rate=1e12", "training.ramp=1", "training.checkpoint_seconds=0", "training.steps=200"]
     result = cli("train", *own_data(scapes), *(f"--set={change}" for change in unstable), "-o", tmp_path)
     assert result.status == 1
     assert "the loss became NaN" in result.err
-    assert all(tensor.isfinite().all() for tensor in load_file(tmp_path / "checkpoint.safetensors").values())
+    kept = safetensors.torch.load_file(tmp_path / "checkpoint.safetensors")
+    assert all(tensor.isfinite().all() for tensor in kept.values())
     assert not (tmp_path / "model.json").exists()
+
+
+def resaved(stored, **metadata):
+    return safetensors.torch.save(safetensors.torch.load(stored), metadata or None)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda stored: b"", "cut short or altered"),
+        (lambda stored: stored[:-1], "cut short or altered"),
+        (lambda stored: stored[:-1] + bytes([stored[-1] ^ 1]), "cut short or altered"),
+        (lambda stored: stored.replace(b"4321", b"4322", 1), "cut short or altered"),
+        (lambda stored: stored.replace(b"trainer/", b"trainer.", 1), "cut short or altered"),
+        (lambda stored: resaved(stored, version="1", progress="[]"), "cut short or altered"),
+        (lambda stored: resaved(stored), "not a checkpoint"),
+        (lambda stored: resaved(stored, version="1.0", format="pt"), "not a checkpoint"),
+        (lambda stored: resaved(stored, version="2"), "format version 2: going on needs a newer Earmark"),
+        (lambda stored: stored, "does not fit"),
+    ],
+)
+def test_a_wrong_checkpoint_is_refused_and_restores_nothing(tmp_path, damage, cause):
+    path, tiny = tmp_path / "checkpoint.safetensors", Recipe(network={"gru_units": 4}).architecture(PRESETS["small"])
+    saver, loader = (MeanTeacher(Network(tiny, classes), Recipe(), (2, 0, 0)) for classes in (2, 3))
+    save_checkpoint(path, saver, Progress("same", steps=4321), {})
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(earmark.EarmarkError, match=cause):
+        load_checkpoint(path, loader, "same")
+    assert not loader.student.crnn.gru.weight_hh_l0.equal(saver.student.crnn.gru.weight_hh_l0)
+
+
+def test_features_that_would_not_fit_the_disk_are_refused(scapes, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    result = cli("train", *own_data(scapes), "-o", tmp_path)
+    assert result.status == 1
+    assert f"{tmp_path / '.features'} has 0.0 GB free: pass another folder as --cache" in result.err
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_cached_features_that_were_cut_short_are_computed_again(scapes, cli, tmp_path):
+    command = ["train", *own_data(scapes), "--set=training.steps=1", "--cache", tmp_path / "cache"]
+    assert cli(*command, "-o", tmp_path / "first").status == 0
+    whole = {path: path.read_bytes() for path in (tmp_path / "cache").iterdir()}
+    for path, length in zip(whole, (0, 1000), strict=True):
+        path.write_bytes(whole[path][:length])
+    assert cli(*command, "-o", tmp_path / "second").status == 0
+    assert {path: path.read_bytes() for path in whole} == whole
 
 
 def test_two_processes_train_one_model(scapes, tmp_path):

@@ -46,7 +46,7 @@ class Cached:
         """From the folder where it has them. Windows whose audio turns out to be damaged are left out."""
         stem = audio_fingerprint(windows)
         files = [(folder / f"{stem}{feature.suffix}.npy", feature) for feature in features]
-        missing = {path: feature for path, feature in files if not path.exists()}
+        missing = {path: feature for path, feature in files if not _is_whole(path)}
         causes = _write(windows, missing, folder) if missing else {}
         stored: dict[str, list[Floats]] = {}
         damaged = np.zeros(len(windows), bool)
@@ -82,6 +82,15 @@ def audio_fingerprint(windows: Windows) -> str:
         status = Path(name := windows.labels.recordings[owner]).stat()
         digest.update(repr((name, status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()[:24]
+
+
+def _is_whole(path: Path) -> bool:
+    """After a power cut, a file may have its name and not its contents."""
+    try:
+        np.load(path, mmap_mode="r")
+    except (FileNotFoundError, EOFError, ValueError):
+        return False
+    return True
 
 
 def _write(windows: Windows, files: Mapping[Path, Feature], folder: Path) -> dict[str, str]:

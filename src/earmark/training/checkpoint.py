@@ -1,12 +1,16 @@
 """A run's whole state in one safetensors file, from which the same command goes on."""
 
 import json
+import os
+import zlib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from earmark.core.errors import EarmarkError
@@ -14,6 +18,7 @@ from earmark.core.files import atomic
 from earmark.training.mean_teacher import MeanTeacher
 
 VERSION = 1
+_AFRESH = "pass --overwrite to start afresh"
 
 
 @dataclass
@@ -34,28 +39,21 @@ def save_checkpoint(path: Path, trainer: MeanTeacher, progress: Progress, best: 
     for number, optimiser in enumerate(trainer.optimisers):
         parts |= {f"{number}.{index}": state for index, state in optimiser.state_dict()["state"].items()}
     tensors = {f"{part}/{name}": own.cpu().contiguous() for part, state in parts.items() for name, own in state.items()}
-    with atomic(path) as draft:
-        draft.write_bytes(
-            safetensors.torch.save(tensors, {"version": str(VERSION), "progress": json.dumps(asdict(progress))})
-        )
+    story = json.dumps(asdict(progress))
+    metadata = {"version": str(VERSION), "progress": story, "crc32": _checksum(story, tensors)}
+    with atomic(path) as draft, draft.open("wb") as file:
+        file.write(safetensors.torch.save(tensors, metadata))
+        file.flush()
+        os.fsync(file.fileno())  # or a power cut could take the earlier checkpoint and this one
 
 
 def load_checkpoint(path: Path, trainer: MeanTeacher, fingerprint: str) -> tuple[Progress, dict[str, Tensor]]:
     """Restore the trainer. Returns the run's progress and its best weights so far."""
-    afresh = "pass --overwrite to start afresh"
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata, parts = file.metadata(), dict[str, dict[str, Tensor]]()
-            for key in file.keys():  # noqa: SIM118 (not a dict)
-                part, name = key.split("/")
-                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
-    except safetensors.SafetensorError as error:
-        raise EarmarkError(f"{path} is damaged: {afresh}") from error
-    if int(metadata["version"]) > VERSION:
-        raise EarmarkError(f"{path} has format version {metadata['version']}: going on needs a newer Earmark")
-    progress = Progress(**json.loads(metadata["progress"]))
+    progress, parts = _read(path)
     if progress.fingerprint != fingerprint:
-        raise EarmarkError(f"{path} is from an unfinished run with other settings or data: restore those, or {afresh}")
+        raise EarmarkError(f"{path} is from an unfinished run with other settings or data: restore those, or {_AFRESH}")
+    if _shapes(parts.get("trainer", {})) != _shapes(trainer.state_dict()):
+        raise EarmarkError(f"{path} does not fit this run's network: {_AFRESH}")
     trainer.load_state_dict(parts.pop("trainer"))
     best = parts.pop("best", {})
     for number, optimiser in enumerate(trainer.optimisers):
@@ -66,3 +64,39 @@ def load_checkpoint(path: Path, trainer: MeanTeacher, fingerprint: str) -> tuple
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate  # loading copied the tensor that the schedule fills
     return progress, best
+
+
+def _read(path: Path) -> tuple[Progress, dict[str, dict[str, Tensor]]]:
+    damaged = EarmarkError(f"{path} is cut short or altered: {_AFRESH}")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118 (not a dict)
+    except safetensors.SafetensorError as error:
+        raise damaged from error
+    version, story = metadata.get("version", ""), metadata.get("progress")
+    if version.isdecimal() and int(version) > VERSION:
+        raise EarmarkError(f"{path} has format version {version}: going on needs a newer Earmark")
+    if not version.isdecimal() or story is None:
+        raise EarmarkError(f"{path} is not a checkpoint of Earmark's: train into another folder, or {_AFRESH}")
+    if metadata.get("crc32") not in (None, _checksum(story, tensors)):  # Earmark 0.1.0 stored none
+        raise damaged
+    parts: dict[str, dict[str, Tensor]] = {}
+    for key, tensor in tensors.items():
+        part, _, name = key.partition("/")
+        parts.setdefault(part, {})[name] = tensor
+    try:
+        return Progress(**json.loads(story)), parts
+    except (TypeError, ValueError) as error:
+        raise damaged from error
+
+
+def _checksum(story: str, tensors: Mapping[str, Tensor]) -> str:
+    checksum = zlib.crc32(repr((story, sorted(_shapes(tensors).items()))).encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
+    return f"{checksum:08x}"
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
