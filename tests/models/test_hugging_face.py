@@ -1,7 +1,10 @@
+import hashlib
 import json
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -130,7 +133,10 @@ def test_sources_that_are_no_encoder(tmp_path):
     save_tiny(tmp_path / "phone", "wav2vec2", rate=8000)
     save_tiny(tmp_path / "bare", "wav2vec2")
     (tmp_path / "bare/model.safetensors").unlink()
+    save_tiny(tmp_path / "cut", "wav2vec2")
+    (weights := tmp_path / "cut/model.safetensors").write_bytes(weights.read_bytes()[:-99])
     sources = {
+        tmp_path / "cut": "could not load the encoder",
         tmp_path / "phone": "8000 Hz",
         tmp_path / "bare": "could not load the encoder",
         tmp_path: "has no config.json",
@@ -140,3 +146,68 @@ def test_sources_that_are_no_encoder(tmp_path):
     for source, cause in sources.items():
         with pytest.raises(earmark.EarmarkError, match=cause):
             pretrained_network(None, [source], 2)
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Serves `lab/old` from a folder. `lab/gated` asks for a token, and no other model exists."""
+
+    def do_HEAD(self):
+        path, body = self.server.folder / self.path.rpartition("/")[2], b""
+        if self.path.startswith("/lab/old/resolve/") and path.is_file():
+            status, headers, body = 200, {"ETag": hashlib.sha256(path.read_bytes()).hexdigest()}, path.read_bytes()
+        elif "lab/old" in self.path:
+            status, headers = 404, {"X-Error-Code": "EntryNotFound"}
+        else:
+            status, headers = 401, {"X-Error-Code": "GatedRepo" if "lab/gated" in self.path else "RepoNotFound"}
+        self.send_response(status)
+        for name, value in {**headers, "X-Repo-Commit": "a" * 40, "Content-Length": len(body)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        return body
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.folder, url = tmp_path / "served", f"http://127.0.0.1:{server.server_port}"
+        settings = {
+            "ENDPOINT": url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": url + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "cache"),
+            "HF_HUB_OFFLINE": False,
+        }
+        for name, value in settings.items():
+            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("name", "remedy"), [("lab/gated", "have access to it at"), ("lab/absent", "hf auth login")])
+def test_a_gated_or_missing_model_says_what_to_do(hub, name, remedy):
+    with pytest.raises(earmark.EarmarkError, match=f"could not load the encoder {name}: .*{remedy}"):
+        pretrained_network(None, [name], 2)
+
+
+def test_a_model_without_safetensors_loads_unconverted_and_then_offline(hub, monkeypatch):
+    model, _ = save_tiny(hub.folder, "wav2vec2", auto_map={"AutoModel": "absent.Model"})
+    (hub.folder / "model.safetensors").unlink()
+    torch.save(model.state_dict(), hub.folder / "pytorch_model.bin")
+    converted = []
+    monkeypatch.setattr("transformers.modeling_utils.auto_conversion", lambda name, **_: converted.append(name))
+    online = vectors_of("lab/old")
+    assert converted == []
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    shutil.rmtree(hub.folder)
+    assert vectors_of("lab/old").equal(online)
+    with pytest.raises(earmark.EarmarkError, match="couldn't find them in the cached files"):
+        pretrained_network(None, ["lab/other"], 2)

@@ -1,9 +1,11 @@
 """An encoder's configuration and weights, from the Hugging Face hub or a folder. No code from either is run."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from logging import ERROR
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -17,10 +19,14 @@ from earmark.nn.network import build_encoder
 def read_hugging_face(name: str) -> Pretrained:
     require_extra("encoders", "transformers", f"the encoder {name}")
     try:
-        with _quietly():
+        # Of a model without safetensors, transformers would have a web service make them, and download those too.
+        with _quietly(), patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1"):
             return _read(name)
-    except OSError as error:
-        raise EarmarkError(f"could not load the encoder {name}: {str(error).splitlines()[0]}") from error
+    except EarmarkError:
+        raise
+    except Exception as error:  # transformers raises whatever a damaged file or a wrong value leads to
+        cause = " ".join(str(error).splitlines()[:2])  # the second line has the remedy
+        raise EarmarkError(f"could not load the encoder {name}: {cause}") from error
 
 
 def _read(name: str) -> Pretrained:

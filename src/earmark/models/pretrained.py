@@ -32,7 +32,7 @@ def pretrained_network(crnn: Architecture | None, encoders: Sequence[PathLike], 
 
 
 def read_pretrained(source: PathLike) -> Pretrained:
-    name = str(source)
+    name = Path(source).as_posix()  # on Windows too, a Hugging Face name has a slash
     if name in audioset.CHECKPOINTS:
         return fetch(audioset.CHECKPOINTS[name], partial(_read_published, name))
     if Path(source).is_file() or Path(source).suffix in (".pt", ".pth", ".ckpt"):
