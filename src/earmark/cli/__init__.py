@@ -1,5 +1,7 @@
 """The `earmark` command. Each subcommand is a module whose `run` calls a verb of `earmark.api` and prints."""
 
+import errno
+import glob
 import io
 import logging
 import os
@@ -40,18 +42,43 @@ def main(arguments: Sequence[str] | None = None) -> None:
         module = "import_checkpoint" if name == "import" else name
         app.command(f"earmark.cli.{module}:run", name=name, help=summary, sort_key=position)
 
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a table is UTF-8 in a pipe as in a file, whatever the locale
-        sys.stdout.reconfigure(encoding="utf-8")
+    if arguments is None and os.name == "nt":
+        arguments = expand_wildcards(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):  # text has the same bytes in a pipe as in a file, on every system
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     log, handler = logging.getLogger("earmark"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
         app(arguments)
-    except BrokenPipeError:
-        # The reader (`head`, say) has all it wants. Keep the flush at exit from failing again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (EarmarkError, OSError) as error:
-        print(f"earmark: {error}", file=sys.stderr)
+        sys.stdout.flush()
+    except (EarmarkError, OSError, MemoryError) as error:
+        if _reader_has_left(error):
+            # It (`head`, say) has all it wants. Keep the flush at exit from failing again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return
+        cause = "there is not enough memory for this input" if isinstance(error, MemoryError) else error
+        print(f"earmark: {cause}", file=sys.stderr)
         sys.exit(1)
     finally:
         log.removeHandler(handler)
+
+
+def expand_wildcards(arguments: Sequence[str]) -> list[str]:
+    """What Windows' shells leave to the program. Only `*` and `?` count, as no file there has them in its name."""
+    expanded = []
+    for argument in arguments:
+        pattern = argument.replace("[", "[[]")
+        matches = glob.glob(pattern) if "*" in argument or "?" in argument else []  # noqa: PTH207 (may be absolute)
+        expanded += sorted(matches) or [argument]
+    return expanded
+
+
+def _reader_has_left(error: Exception) -> bool:
+    if os.name == "nt" and isinstance(error, OSError) and (error.errno, error.filename) == (errno.EINVAL, None):
+        try:  # Windows gives this number to a closed pipe and to much else, so only another write can tell
+            os.write(sys.stdout.fileno(), b"\n")
+        except OSError:
+            return True
+    return isinstance(error, BrokenPipeError)

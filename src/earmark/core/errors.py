@@ -22,4 +22,4 @@ def some_of(names: Iterable[object], limit: int = 5) -> str:
 def require_extra(extra: str, module: str, purpose: str) -> None:
     """Say which extra to install when an optional module is missing."""
     if find_spec(module) is None:
-        raise EarmarkError(f"{purpose} needs {module}: install Earmark with its '{extra}' extra, as in '.[{extra}]'")
+        raise EarmarkError(f"{purpose} needs {module}: install Earmark with its '{extra}' extra, as in \".[{extra}]\"")

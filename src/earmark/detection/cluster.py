@@ -16,7 +16,7 @@ from earmark.detection.pipeline import run
 from earmark.detection.recording import Outcome, Task
 from earmark.detection.sources import Source
 from earmark.models.model import Model
-from earmark.nn.devices import Precision
+from earmark.nn.devices import Precision, choose_device
 
 LOCAL = "local"
 BATCH_BYTES, BATCH_FILES = 64 << 20, 64
@@ -49,11 +49,13 @@ def run_on_cluster(
     require_extra("cluster", "ray", "A cluster")
     if job.device not in ("auto", "cpu", "cuda"):
         raise EarmarkError(f"a cluster hands out the GPUs, so the device is auto, cpu or cuda, not {job.device}")
+    # Ray also counts the GPUs that CUDA does not reach: Apple's, or any where torch is built for the CPU.
+    device = choose_device(job.device).type if address == LOCAL else job.device
     import ray
 
     with _connected(address), ExitStack() as cleanup:
         resources = ray.cluster_resources()
-        on_gpus = job.device == "cuda" or (job.device == "auto" and "GPU" in resources)
+        on_gpus = device == "cuda" or (device == "auto" and "GPU" in resources)
         if address == LOCAL and on_gpus and "GPU" not in resources:
             raise EarmarkError("this machine has no GPU that Ray can use")
         count = workers or max(int(resources.get("GPU" if on_gpus else "CPU", 0)), 1)

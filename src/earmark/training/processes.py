@@ -10,6 +10,7 @@ from typing import TypeVar
 import torch
 from torch import distributed
 
+from earmark.core.errors import EarmarkError
 from earmark.nn.devices import choose_device
 
 Value = TypeVar("Value")
@@ -50,14 +51,17 @@ class Processes:
 def joined(device_name: str) -> Iterator[Processes]:
     device, count = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
     local_rank = int(os.environ.get("LOCAL_RANK", 0)) if count > 1 else 0
+    if count > 1 and device.type not in ("cpu", "cuda"):
+        raise EarmarkError(f"several processes can train on cpu or cuda, and not on {device.type}: start one")
     if device.type == "cuda":
-        device = torch.device("cuda", local_rank if count > 1 else device.index or 0)
+        device = choose_device(f"cuda:{local_rank if count > 1 else device.index or 0}")
         torch.cuda.set_device(device)
     if count == 1:
         yield Processes(device)
         return
+    backend = "nccl" if device.type == "cuda" and distributed.is_nccl_available() else "gloo"  # Windows has no NCCL
     # The others wait while the leader caches or validates, which may take hours.
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=1))
+    distributed.init_process_group(backend, timeout=timedelta(days=1))
     try:
         yield Processes(device, distributed.get_rank(), local_rank, count)
     finally:
