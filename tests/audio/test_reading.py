@@ -256,3 +256,54 @@ def test_an_open_file_can_be_read_in_any_order(tmp_path, name):
         for first, stop in [(70_000, 75_000), (75_000, 90_000), (0, 68_000)]:
             part = np.concatenate(list(decoder.blocks(first, stop)))
             np.testing.assert_allclose(part[:, 0], whole[first:stop], atol=0.01)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "aiff"])
+def test_long_comments_do_not_hide_a_wrong_length(tmp_path, suffix):
+    path = tmp_path / f"x.{suffix}"
+    with soundfile.SoundFile(path, "w", RATE, 1) as file:
+        file.title = file.comment = "x" * 1500
+        file.write(noise(2))
+    assert len(read_audio(path)) == 2 * RATE
+    stored = path.read_bytes()
+    for damaged, cause in ((stored[:-9999], "cut short"), (stored + noise(1).tobytes(), "less audio")):
+        path.write_bytes(damaged)
+        with pytest.raises(EarmarkError, match=cause):
+            read_audio(path)
+
+
+def test_a_truncated_flac_has_no_duration(tmp_path):
+    soundfile.write(path := tmp_path / "x.flac", noise(10), RATE)
+    path.write_bytes(path.read_bytes()[:50_000])
+    with pytest.raises(EarmarkError, match="cut short"):
+        audio_info(path)
+
+
+def test_an_mp3_header_with_an_impossible_length(tmp_path):
+    soundfile.write(path := tmp_path / "x.mp3", noise(10), RATE)
+    stored = path.read_bytes()
+    count = stored.index(b"Xing") + 8
+    path.write_bytes(stored[:count] + (3).to_bytes(4) + stored[count + 4 :])
+    with pytest.raises(EarmarkError, match="the header is damaged"):
+        audio_info(path)
+
+
+def test_an_mp3_beside_the_attributes_that_macos_leaves(tmp_path):
+    soundfile.write(tmp_path / "x.mp3", noise(1), RATE)
+    (tmp_path / "._x.mp3").write_bytes(b"\0\5\x16\7\0\2\0\0Mac OS X".ljust(4096, b"\0"))
+    assert len(read_audio(tmp_path / "x.mp3")) == RATE
+
+
+@pytest.mark.parametrize("name", ["x.raw", "x.au", "x.gsm"])
+def test_bytes_without_a_header_are_not_taken_for_audio(tmp_path, name):
+    (tmp_path / name).write_bytes(b"not audio" * 99)
+    with pytest.raises(EarmarkError, match="no header"):
+        audio_info(tmp_path / name)
+
+
+def test_an_encoding_that_cannot_seek_is_read_in_any_order(tmp_path):
+    soundfile.write(path := tmp_path / "x.wav", tone(), RATE, "GSM610")
+    whole = read_audio(path)
+    with open_audio(path) as decoder:
+        for first, stop in [(70_000, 75_000), (66_000, 71_000), (76_000, 79_000)]:
+            np.testing.assert_array_equal(np.concatenate(list(decoder.blocks(first, stop)))[:, 0], whole[first:stop])

@@ -66,6 +66,8 @@ def test_same_as_clean(saved, content):
         (CLEAN.replace("2.25", "inf"), "row 2: .* must be finite"),
         (CLEAN.replace("1203", "20:03"), "row 3: the offset '20:03' is not a number of seconds"),
         (CLEAN.replace("1203", "1,203"), "row 3: the comma .* decimals or thousands"),
+        (CLEAN.replace("1203", "1.203").replace("2.25", "2,25"), "row 3: the point .* decimals or thousands"),
+        (CLEAN + "\0" * 99, "row 5: there are zero bytes"),
         (CLEAN.replace("dog", ""), "row 3: the event has no label"),
         (CLEAN.replace("a.wav\t1200", "\t1200"), "row 3: the file name is missing"),
         (CLEAN.replace("\t", ",").replace("dog", "dog, small"), "row 3: 5 cells for 4 columns"),
@@ -151,3 +153,38 @@ def test_desed(shared):
     truth = read_events(folder / "validation.tsv", durations=folder / "validation_durations.tsv")
     assert (len(truth.recordings), len(truth.classes)) == (1168, 10)
     assert len(read_events(folder / "predictions0.5.csv")) == len(pd.read_csv(folder / "predictions0.5.csv"))
+
+
+def test_tags_may_be_a_list(saved, tmp_path):
+    rows = [{"filename": "a.wav", "labels": ["dog", "speech, male"], "about": {"site": 1}}]
+    pl.DataFrame(rows).cast({"filename": pl.Binary}).write_parquet(tmp_path / "a.parquet")
+    for source in (saved(json.dumps(rows), "a.json"), tmp_path / "a.parquet", pd.DataFrame(rows)):
+        assert read_events(source).tags == {"a.wav": {"dog", "speech, male"}}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"a": [[1, 2, "dog"]], "a": []}', "'a' is named twice"),
+        ('{"a": [[1, 2, ["dog"]]]}', "the event_label must be one value"),
+        ('{"a": [[[1], [2], "dog"]]}', "the onset must be one value"),
+        ('{"a": [[1, 2, "\\ud800"]]}', "not valid JSON"),
+        ('{"a": [[1, ' + "9" * 500 + ', "dog"]]}', "too long for a number"),
+        ('{"a": [[1, ' + "9" * 5000 + ', "dog"]]}', "not valid JSON"),
+    ],
+    ids=range(6),
+)
+def test_json_that_holds_no_plain_events(saved, content, message):
+    with pytest.raises(EarmarkError, match=message):
+        read_events(saved(content, "a.json"))
+
+
+def test_a_name_is_one_recording_however_its_accents_are_stored(saved):
+    events = read_events(saved(HEADER + "nörd.wav\t1\t2\tdog\nno\u0308rd.wav\t3\t4\tdog\n"))
+    assert events.recordings == ("nörd.wav",)
+
+
+@pytest.mark.parametrize("read", [read_durations, read_spans])
+def test_an_empty_table_of_durations_or_spans(saved, read):
+    with pytest.raises(EarmarkError, match="the file is empty"):
+        read(saved(""))

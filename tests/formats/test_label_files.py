@@ -5,6 +5,7 @@ import pytest
 from praatio import textgrid
 
 from earmark import EarmarkError, read_events
+from earmark.formats.classes import read_classes
 
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
 
@@ -152,3 +153,25 @@ def test_rejected_candidates_beside_labels_stay_out(tmp_path):
 def test_folder_without_labels(tmp_path):
     with pytest.raises(EarmarkError, match="no label files"):
         read_events(tmp_path)
+
+
+def test_textgrid_is_read_by_praats_rules(tmp_path):
+    def grid(onset, label):
+        tier = f'class = "IntervalTier" "a" -1 9 size = 1 ! 2 "remarks"\nintervals [1]:\nxmin = {onset}\nxmax=2\n'
+        return save(tmp_path, {"a.TextGrid": f'"ooTextFile" "TextGrid" -1 9 <exists> 1 item [1]: {tier}text = {label}'})
+
+    assert rows(read_events(grid("5e-05", '"item [2] ""IntervalTier""!"'))) == [
+        ("a", 5e-5, 2, 'item [2] "IntervalTier"!')
+    ]
+    with pytest.raises(EarmarkError, match=r"onset -0\.5 is before the start"):
+        read_events(grid(-0.5, '"dog"'))
+    with pytest.raises(EarmarkError, match="more tiers or intervals"):
+        read_events(grid(1, '"dog" 2 3 "cat"'))
+
+
+def test_class_list_as_a_spreadsheet_on_macos_saves_it(tmp_path):
+    path = save(tmp_path, {"classes.csv": '"dog, small"\r\n\r\nGru\u0308nfink \r\n'})
+    assert read_classes(path) == ("dog, small", "Grünfink")
+    path.write_text("dog\ncat\n", "utf-16-le")
+    with pytest.raises(EarmarkError, match="zero bytes"):
+        read_classes(path)

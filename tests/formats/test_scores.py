@@ -110,3 +110,29 @@ def test_dcase_scores(shared):
     scores = read_scores(folder)
     table = pd.read_csv(folder / f"{scores.recordings[7]}.tsv", sep="\t", dtype=str)
     np.testing.assert_array_equal(scores.values_of(7), table[list(scores.classes)].map(float))
+
+
+ARRAYS = {"scores": np.full((1, 2, 1), 0.5), "ids": ["a"], "classes": ["Gru\u0308n"], "edges": [0, 1, 2]}
+
+
+def test_npz_with_split_accents_and_arrays_of_its_own(tmp_path):
+    np.savez(tmp_path / "a.npz", **ARRAYS, settings={"epochs": 3})
+    assert read_scores(tmp_path / "a.npz").classes == ("Grün",)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"scores": ARRAYS["scores"] * 1j}, "scores must hold real numbers"),
+        ({"ids": [["a"]]}, "ids must be a list of names"),
+        ({"ids": np.array([0x7FFFFFFF], "u4").view("U1")}, "can't decode"),
+        ({"scores": [[0.5], [0.5]], "offsets": [0, 2.5]}, "do not fit the offsets"),
+        ({"edges": [-1e308, 1, 2]}, "shorter than 49 days"),
+        ({"durations": [np.nan]}, "a: the duration must be a positive number"),
+        ({"clip_scores": [[np.nan]]}, "a: a clip score is NaN"),
+    ],
+)
+def test_npz_with_a_wrong_array(tmp_path, change, message):
+    np.savez(tmp_path / "a.npz", **ARRAYS | change)
+    with pytest.raises(EarmarkError, match=message):
+        read_scores(tmp_path / "a.npz")

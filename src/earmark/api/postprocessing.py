@@ -1,6 +1,5 @@
 """The inputs that `evaluate`, `tune` and `boxes` share."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from earmark.formats.delimited import read_table
 from earmark.formats.event_table import names_of
 from earmark.formats.events import read_events
 from earmark.formats.table import Table
+from earmark.formats.text import read_json
 from earmark.metrics.resampling import Groups
 
 
@@ -27,10 +27,7 @@ def read_params(source: Any) -> Params:
     if not isinstance(source, str | os.PathLike):
         return Params.from_dict(source)
     if Path(source).is_file():
-        try:
-            stored = json.loads(Path(source).read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise EarmarkError(f"{source} is not a settings file: {error}") from error
+        stored = read_json(Path(source))
     elif Path(source).suffix.lower() == ".json":
         raise EarmarkError(f"{source}: no such file")
     else:

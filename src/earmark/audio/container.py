@@ -12,12 +12,12 @@ from earmark.audio.decoder import AudioInfo, ends_early
 from earmark.audio.samples import as_float
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
+from earmark.core.limits import MAX_GAP_SECONDS
 
 # FFmpeg would also follow a playlist under such a name, to other files or to the network.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,asf,aac,ogg,mp3,wav,flac", "protocol_whitelist": "file"}
 _JITTER = 0.1
 """Seconds by which time stamps may be off before they mean a gap, or an early end."""
-_LONGEST_GAP = 3600
 _LEAD_IN = 0.5
 """Seconds that a decoder needs after a seek."""
 
@@ -64,7 +64,7 @@ class Container:
                 expected = min(position, first)
             elif abs(position - expected) <= _JITTER * rate:
                 position = expected
-            if position - expected > _LONGEST_GAP * rate:
+            if position - expected > MAX_GAP_SECONDS * rate:
                 raise ends_early(self._path, expected / rate, self.info.duration)
             for gap in range(expected, position, rate):
                 yield gap, np.zeros((min(rate, position - gap), channels), np.float32)

@@ -22,8 +22,11 @@ def find_audio(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:
     files = {file for path in paths for file in (_audio_below(path) if path.is_dir() else [path])}
     if not files:
         raise EarmarkError(f"no audio was found in {some_of(given) or 'an empty list of files'}")
-    root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
-    return dict(sorted((_as_text(file.relative_to(root).as_posix()), file) for file in files))
+    try:
+        shared = len(Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths])).parts)
+    except ValueError:  # several drives on Windows: a name is then the whole path
+        shared = 0
+    return dict(sorted((_as_text(Path(*file.parts[shared:]).as_posix()), file) for file in files))
 
 
 def _as_text(name: str) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import soundfile
 
-from earmark.audio.samples import check_sample_rate
+from earmark.audio.samples import check_channels, check_sample_rate
 from earmark.audio.sound_file import states_no_length
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, require_extra, some_of
@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 ENCODINGS = {"u8": "PCM_U8", "s16le": "PCM_16", "s24le": "PCM_24", "s32le": "PCM_32", "f32le": "FLOAT"}
 """FFmpeg's names, and libsndfile's."""
 PCM_RATE = 16_000
-MAX_CHANNELS = 1024
 
 _WAV_ENCODINGS = {(1, 8): "u8", (1, 16): "s16le", (1, 24): "s24le", (1, 32): "s32le", (3, 32): "f32le"}
 _SAMPLE_BYTES = {name: bits // 8 for (_, bits), name in _WAV_ENCODINGS.items()}
@@ -52,8 +51,7 @@ def read_pipe(pipe: BufferedIOBase, sample_rate: int | None, channels: int, enco
         sample_rate = PCM_RATE
         log.warning("Taking %s for %d Hz. Give --sample-rate if it is not.", _NAME, sample_rate)
     check_sample_rate(sample_rate, _NAME)
-    if not 1 <= channels <= MAX_CHANNELS:
-        raise EarmarkError(f"{_NAME}: there must be 1 to {MAX_CHANNELS} channels, not {channels}")
+    check_channels(channels, _NAME)
 
     def blocks(held: bytes, left: int) -> Iterator[Floats]:
         layout = {"samplerate": sample_rate, "channels": channels, "subtype": ENCODINGS[encoding], "endian": "LITTLE"}
@@ -68,14 +66,16 @@ def read_pipe(pipe: BufferedIOBase, sample_rate: int | None, channels: int, enco
 
 def _wav_header(pipe: BufferedIOBase) -> tuple[int, int, str, int]:
     """The rate, channels, encoding and bytes of the audio that follows. libsndfile would wait for full blocks."""
-    chunks = {}
+    layout = b""
     try:
         pipe.read(8)
         while (chunk := struct.unpack("<4sI", pipe.read(8)))[0] != b"data":
-            chunks[chunk[0]] = pipe.read(min(chunk[1] + chunk[1] % 2, 1 << 24))
-        kind, channels, sample_rate, bits = struct.unpack_from("<HHI6xH", chunks[b"fmt "])
+            content = pipe.read(min(chunk[1] + chunk[1] % 2, 1 << 24))
+            if chunk[0] == b"fmt ":
+                layout = content
+        kind, channels, sample_rate, bits = struct.unpack_from("<HHI6xH", layout)
         if kind == _EXTENSIBLE:
-            (kind,) = struct.unpack_from("<H", chunks[b"fmt "], 24)
+            (kind,) = struct.unpack_from("<H", layout, 24)
         encoding = _WAV_ENCODINGS[kind, bits]
     except (KeyError, struct.error) as error:
         raise EarmarkError(f"{_NAME}: the WAV header is damaged, or states none of {some_of(ENCODINGS)}") from error

@@ -7,6 +7,7 @@ drop audio. Such a file has its frames counted here, and is shown to libsndfile 
 
 import io
 import mmap
+import os
 import re
 from functools import lru_cache
 from itertools import product
@@ -35,6 +36,7 @@ def _frame_sizes() -> dict[bytes, int]:
 
 
 _SIZES = _frame_sizes()
+_SMALLEST, _LARGEST = min(_SIZES.values()), max(_SIZES.values())
 
 
 class Correction(NamedTuple):
@@ -49,7 +51,13 @@ def corrected(path: Path) -> io.BufferedReader | None:
     """The file as libsndfile should see it, or None where it can read the file as it is."""
     stat = path.stat()
     correction = _correction(path, stat.st_size, stat.st_mtime_ns)
-    return None if correction is None else io.BufferedReader(_Corrected(path, correction), 1 << 16)
+    if correction is not None:
+        return io.BufferedReader(_Corrected(path, correction), 1 << 16)
+    # Given the name of an MP3 beside which macOS left its attributes, libsndfile reads those as Sound Designer II.
+    has_attributes = any(
+        map(os.path.lexists, (path.with_name("._" + path.name), path.parent / ".AppleDouble" / path.name))
+    )
+    return path.open("rb") if has_attributes else None
 
 
 @lru_cache(64)
@@ -63,6 +71,10 @@ def _correction(path: Path, size: int, _modified: int) -> Correction | None:
         flags, stated_frames, stated_bytes = (int.from_bytes(first[tag + at : tag + at + 4]) for at in (4, 8, 12))
         has_header = first[tag : tag + 4] in (b"Xing", b"Info") and flags & _STATES_FRAMES
         if has_header and flags & _STATES_BYTES and size - start - stated_bytes in (0, _ID3V1_BYTES):
+            if not stated_frames * _SMALLEST <= stated_bytes <= (stated_frames + 1) * _LARGEST:
+                raise EarmarkError(
+                    f"{path}: the header is damaged: it states {stated_frames:,} frames in {size:,} bytes"
+                )
             return None
         start += len(first) if has_header else 0
         frames, stop = _count_frames(path, data, start)

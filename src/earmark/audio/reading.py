@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from earmark.audio.decoder import AudioInfo, Decoder
-from earmark.audio.samples import Resampler, check_sample_rate, to_mono
-from earmark.audio.sound_file import open_sound_file
+from earmark.audio.samples import Resampler, check_channels, check_sample_rate, to_mono
+from earmark.audio.sound_file import SoundFile, open_sound_file
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, require_extra
 from earmark.core.files import PathLike
+from earmark.core.limits import MAX_SECONDS, too_long
 from earmark.core.names import CONTAINER_SUFFIXES
 
 
@@ -26,8 +27,11 @@ def open_audio(path: PathLike) -> Iterator[Decoder]:
     try:
         with _decoder_of(Path(path)) as decoder:
             check_sample_rate(decoder.info.sample_rate, path)
-            if not decoder.info.samples:
+            check_channels(decoder.info.channels, path)
+            if decoder.info.samples <= 0:
                 raise EarmarkError(f"{path}: the file holds no audio")
+            if decoder.info.duration >= MAX_SECONDS:
+                raise EarmarkError(f"{path}: {too_long('the length that it states', decoder.info.duration)}")
             yield decoder
     except OSError as error:
         raise EarmarkError(f"{path}: {error.strerror}") from error
@@ -49,6 +53,8 @@ def _decoder_of(path: Path) -> AbstractContextManager[Decoder]:
 def audio_info(path: PathLike) -> AudioInfo:
     """A file's rate, channels and length, without decoding it."""
     with open_audio(path) as decoder:
+        if isinstance(decoder, SoundFile):
+            decoder.check_end()
         return decoder.info
 
 

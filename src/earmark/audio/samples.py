@@ -9,10 +9,8 @@ import soxr
 from earmark.audio.decoder import AudioInfo
 from earmark.core.arrays import Floats, as_array
 from earmark.core.errors import EarmarkError
+from earmark.core.limits import MAX_ARRAY_CHANNELS, MAX_CHANNELS, SAMPLE_RATES
 
-SAMPLE_RATES = (100, 2_000_000)
-MAX_ARRAY_CHANNELS = 8
-"""An array with more is likelier a batch of clips, which must not be averaged."""
 _LOUDEST = 1e20
 """Only damage gives floats beyond this, which would overflow in a filter."""
 
@@ -21,6 +19,11 @@ def check_sample_rate(sample_rate: float, name: object) -> None:
     low, high = SAMPLE_RATES
     if not low <= sample_rate <= high:
         raise EarmarkError(f"{name}: the sample rate must be {low} to {high:,} Hz, not {sample_rate}")
+
+
+def check_channels(channels: int, name: object) -> None:
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise EarmarkError(f"{name}: there must be 1 to {MAX_CHANNELS} channels, not {channels}")
 
 
 def as_float(values: Any, name: object) -> Floats:
@@ -64,7 +67,8 @@ def to_mono(block: Floats, channel: int | None, name: object) -> Floats:
         raise EarmarkError(f"{name}: there is no channel {channel}, as the audio has {channels}")
     mono = block[:, (channel or 1) - 1]
     if channel is None and channels > 1:
-        mono = sum(block.T[1:], mono) / channels  # many times faster than a mean along so short an axis
+        with np.errstate(over="ignore", invalid="ignore"):
+            mono = sum(block.T[1:], mono) / channels  # many times faster than a mean along so short an axis
     if not np.abs(mono).max(initial=0) < _LOUDEST:
         raise EarmarkError(f"{name}: the audio holds samples that are not numbers, or absurdly large")
     return mono

@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -17,6 +18,9 @@ from earmark.core.errors import EarmarkError
 _STATED_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _NOT_A_CHUNK = re.compile(r"(?:Unknown chunk marker \(\w+\)|Have 0 marker) at position (\d+)")
 _UNFINISHED_OGG = ("lacks an end-of-stream bit", "Junk after the last page")
+_FULL_LOG = 2000
+"""The log ends at 2,048 bytes, which a file's comments can fill before anything is noted of its audio."""
+_CHUNK_HEADERS = {b"RIFF": "<4sI", b"RIFX": ">4sI", b"FORM": ">4sI"}
 
 _OGG_SERIAL, _OGG_PAGE_BYTES = slice(14, 18), 1 << 16
 _UNKNOWN_SAMPLES = 1 << 62
@@ -29,6 +33,11 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
         """Otherwise soundfile seeks after each read, which makes an MP3 decoder lose the bits that frames share."""
         return False
 
+    @property
+    def can_seek(self) -> bool:
+        """GSM and G.72x, as voice recorders write them, can only be read from the start."""
+        return bool(super().seekable())
+
 
 class SoundFile:
     def __init__(self, path: Path, file: _Sequential) -> None:
@@ -40,11 +49,25 @@ class SoundFile:
         self._lead_in = file.samplerate if file.format == "MP3" else 0
 
     def blocks(self, first: int, stop: int) -> Iterator[Floats]:
+        if first < self._position and not self._file.can_seek:
+            with open_sound_file(self._path) as again:
+                yield from again.blocks(first, stop)
+            return
         if first != self._position:
-            self._position = self._file.seek(max(first - self._lead_in, 0))
+            if self._file.can_seek:
+                self._position = self._file.seek(max(first - self._lead_in, 0))
             for _ in self._blocks_until(first):
                 pass
         yield from self._blocks_until(stop)
+
+    def check_end(self) -> None:
+        """Opening a FLAC file takes its stated length on trust."""
+        if self._file.format == "FLAC" and self._file.frames < _UNKNOWN_SAMPLES:
+            try:
+                self._position = self._file.seek(self.info.samples - 1)
+            except soundfile.LibsndfileError:
+                stated = f"the {self.info.duration:.2f} s that it states"
+                raise EarmarkError(f"{self._path}: the file is cut short or damaged before {stated}") from None
 
     def _blocks_until(self, stop: int) -> Iterator[Floats]:
         while (first := self._position) < stop:
@@ -57,9 +80,13 @@ class SoundFile:
 
 @contextmanager
 def open_sound_file(path: Path) -> Iterator[SoundFile]:
+    if path.suffix.lower() == ".raw":  # soundfile would ask for its layout
+        raise _no_header(path)
     try:
         stand_in = mp3.corrected(path) if _is_mp3(path) else None
-        with stand_in or nullcontext(_system_name(path)) as source, _Sequential(source) as file:
+        with stand_in or nullcontext(system_name(path)) as source, _Sequential(source) as file:
+            if file.format == "RAW":  # libsndfile's guess for any bytes that are named .au, .snd, .gsm or .vox
+                raise _no_header(path)
             _check_length(path, file.extra_info)
             if file.format == "OGG" and _is_chained(path):
                 raise EarmarkError(f"{path}: this is several Ogg streams in a row: split it, or convert it with ffmpeg")
@@ -69,7 +96,11 @@ def open_sound_file(path: Path) -> Iterator[SoundFile]:
         raise EarmarkError(f"{path}: cannot be read as audio ({cause})") from error
 
 
-def _system_name(path: Path) -> Path | bytes:
+def _no_header(path: Path) -> EarmarkError:
+    return EarmarkError(f"{path}: cannot be read as audio (no header states its rate and encoding)")
+
+
+def system_name(path: Path) -> Path | bytes:
     """soundfile cannot encode a name that is not UTF-8, and on Windows needs text."""
     return path if os.name == "nt" else os.fsencode(path)
 
@@ -82,16 +113,37 @@ def _is_mp3(path: Path) -> bool:
 
 
 def _check_length(path: Path, log: str) -> None:
-    for stated, held in (map(int, sizes) for sizes in _STATED_SIZE.findall(log)):
+    sizes = [(int(stated), int(held)) for stated, held in _STATED_SIZE.findall(log)]
+    stray = int(match[1]) if (match := _NOT_A_CHUNK.search(log)) else None
+    if not sizes and stray is None and len(log.encode()) > _FULL_LOG:
+        sizes, stray = _walk_chunks(path)
+    for stated, held in sizes:
         if stated - held > _HARMLESS_BYTES and not states_no_length(stated):
             raise EarmarkError(f"{path}: the file is cut short: it holds {held:,} of the {stated:,} bytes it states")
     if all(note in log for note in _UNFINISHED_OGG):
         raise EarmarkError(f"{path}: the file is cut short")
-    if (match := _NOT_A_CHUNK.search(log)) and _holds_audio_after(path, int(match[1])):
+    if stray is not None and _holds_audio_after(path, stray):
         raise EarmarkError(
             f"{path}: the header states less audio than the file holds, as when a recorder loses power."
             " `sox --ignore-length` can repair it"
         )
+
+
+def _walk_chunks(path: Path) -> tuple[list[tuple[int, int]], int | None]:
+    """What the log would note of a WAV or AIFF: the audio's stated and held bytes, and where no chunk follows it."""
+    sizes: list[tuple[int, int]] = []
+    position, end = 12, path.stat().st_size
+    with path.open("rb") as file:
+        layout = _CHUNK_HEADERS.get(file.read(4))
+        while layout and position + 8 <= end:
+            file.seek(position)
+            name, size = struct.unpack(layout, file.read(8))
+            if not re.fullmatch(b"[ -~]{4}", name):
+                return sizes, position if sizes and end - position > _HARMLESS_BYTES else None
+            if name in (b"data", b"SSND"):
+                sizes.append((size, end - position - 8))
+            position += 8 + size + size % 2
+    return sizes, None
 
 
 def states_no_length(size: int) -> bool:
@@ -120,5 +172,5 @@ def _is_chained(path: Path) -> bool:
 
 def _counted_samples(path: Path) -> int:
     """For FLAC and Ogg that were written as a stream."""
-    with _Sequential(_system_name(path)) as file:
+    with _Sequential(system_name(path)) as file:
         return sum(iter(lambda: len(file.read(1 << 16, dtype="int16")), 0))

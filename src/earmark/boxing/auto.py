@@ -17,6 +17,7 @@ from earmark.boxing.rivals import KEPT, UNDECIDED, give_way, suppress
 from earmark.boxing.tsebb import TSebb
 from earmark.core.arrays import Bools, Floats, Ints
 from earmark.core.errors import EarmarkError
+from earmark.core.limits import MAX_LEARNED_STEPS, MAX_LEARNED_WEIGHT, check_count
 from earmark.metrics.tracks import NEVER, Track, to_ticks
 
 
@@ -38,6 +39,9 @@ class Learned:
     def __post_init__(self) -> None:
         if any(len(weights) != len(FEATURES) for weights in self.models):
             raise EarmarkError(f"choice, onset, offset and confidence need {len(FEATURES)} weights each")
+        check_count(len(self.steps), MAX_LEARNED_STEPS, "steps", "learned")
+        if any(abs(weight) > MAX_LEARNED_WEIGHT for weights in self.models for weight in weights):
+            raise EarmarkError(f"a learned weight must lie within ±{MAX_LEARNED_WEIGHT:,}")
         for step in self.steps or (0,):
             CSebb(step)
 

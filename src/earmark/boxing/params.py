@@ -1,10 +1,12 @@
 """A method's settings and decision thresholds for each class: all that it takes to turn scores into events."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
+from unicodedata import normalize
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
+from earmark.core.limits import MAX_CLASSES, check_count
 from earmark.core.options import from_options
 from earmark.core.scores import Scores
 from earmark.metrics.outputs import Output, Threshold, class_thresholds
@@ -83,18 +86,21 @@ class Params:
         """The settings that `to_dict` gave."""
         if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
             raise EarmarkError("these are not post-processing settings that Earmark wrote")
-        if stored.get("version") != VERSION:
-            raise EarmarkError(f"the settings have version {stored.get('version')}: reading them needs a newer Earmark")
+        if not isinstance(version := stored.get("version"), int | float) or not version >= 1:
+            raise EarmarkError("the settings need a number from 1 as their version")
+        if version > VERSION:
+            raise EarmarkError(f"the settings have version {version}: reading them needs a newer Earmark")
         kind, classes = setting_type(stored.get("method")), stored.get("classes")
         if not isinstance(classes, Mapping) or not classes:
             raise EarmarkError("the settings list no classes")
+        check_count(len(classes), MAX_CLASSES, "classes", "the settings")
         if not isinstance(stored.get("clip_mask", False), bool):
             raise EarmarkError("clip_mask must be true or false")
         settings, thresholds = [], []
         for name, entry in classes.items():
             options = dict(entry) if isinstance(entry, Mapping) else {}
             threshold = options.pop("threshold", None)
-            if not isinstance(threshold, Real) or not np.isfinite(float(threshold)):
+            if not _is_finite(threshold):
                 raise EarmarkError(f"class {name} needs a number as its threshold")
             settings.append(from_options(kind, options, f"class {name}"))
             thresholds.append(float(threshold))
@@ -120,7 +126,7 @@ class Params:
 
     def with_classes(self, classes: Sequence[str]) -> Self:
         """The settings of these classes, in this order."""
-        position = {name: index for index, name in enumerate(self.classes)}
+        position = {own: index for index, name in enumerate(self.classes) for own in (name, normalize("NFC", name))}
         if unknown := [name for name in classes if name not in position]:
             raise EarmarkError(f"there are no settings for {some_of(unknown)}, only for {some_of(self.classes, 20)}")
         return replace(
@@ -188,6 +194,11 @@ class Params:
         if medians:
             return [setting.at(value) for setting, value in zip(medians, thresholds.tolist(), strict=True)], None
         return self.settings, thresholds
+
+
+def _is_finite(value: Any) -> TypeGuard[float]:
+    largest: Any = sys.float_info.max  # JSON's whole numbers can be too large for a float
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(abs(value) <= largest)
 
 
 def _compact(boxes: Track) -> tuple[Any, Any, Any]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from earmark.boxing.method import Setting, per_lane
 from earmark.core.arrays import Floats, Ints
 from earmark.core.compiled import lean
+from earmark.core.limits import MAX_FILTER_FRAMES
 from earmark.metrics.median import median_filter
 from earmark.metrics.tracks import NEVER, SECOND, Track
 
@@ -29,7 +30,7 @@ class TSebb(Setting):
 
     def __post_init__(self) -> None:
         self._require("length", 0, 86_400)
-        self._require("frames", 1)
+        self._require("frames", 1, MAX_FILTER_FRAMES)
 
     @classmethod
     def boxer(cls, settings: Sequence[Self], choice: Ints) -> "ThresholdBoxer":

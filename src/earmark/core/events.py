@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.limits import MAX_SECONDS, too_long
 
 _COLUMNS = ("onsets", "offsets", "labels", "confidences", "detected", "low_hz", "high_hz")
 
@@ -111,6 +112,8 @@ class Events:
         for event in events:
             if not event.onset <= event.offset:
                 raise EarmarkError(f"{event.filename}: the offset {event.offset} is before the onset {event.onset}")
+            if event.offset >= MAX_SECONDS:
+                raise EarmarkError(f"{event.filename}: {too_long('an offset', event.offset)}")
         recordings = list(dict.fromkeys(event.filename for event in events)) if recordings is None else recordings
         classes = sorted({event.event_label for event in events}) if classes is None else classes
         confidences = [event.confidence for event in events]

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from earmark.core.arrays import Floats, Ints, as_array, bounds_of, rows_of
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.limits import MAX_CLASSES, MAX_SECONDS, check_count, too_long
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,8 +93,12 @@ class Scores:
         )
 
     def checked(self) -> Self:
-        """These scores, or an error that names what is wrong with them."""
-        for kind, names in (("class", self.classes), ("recording", self.recordings)):
+        """These scores with their classes spelt as labels are, or an error that names what is wrong with them."""
+        if not self.classes:
+            raise EarmarkError("the scores have no classes")
+        check_count(len(self.classes), MAX_CLASSES, "classes", "the scores")
+        classes = tuple(normalize("NFC", name) for name in self.classes)  # macOS splits accents off
+        for kind, names in (("class", classes), ("recording", self.recordings)):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise EarmarkError(f"the scores name a {kind} twice: {some_of(repeated)}")
         if self.durations is not None and self.durations.shape != (len(self),):
@@ -104,12 +110,22 @@ class Scores:
             recording = np.searchsorted(self.bounds, frame, side="right") - 1
             place = f"{self.recordings[recording]}, frame {frame - self.bounds[recording] + 1}"
             raise EarmarkError(f"{place}: the score of {self.classes[label]} is NaN")
-        rising = np.diff(self.edges, append=np.inf) > 0
+        if self.clip_scores is not None and np.isnan(self.clip_scores).any():
+            raise EarmarkError(f"{self.recordings[np.isnan(self.clip_scores).any(1).argmax()]}: a clip score is NaN")
+        self._check_times()
+        return replace(self, classes=classes)
+
+    def _check_times(self) -> None:
+        rising = np.append(self.edges[1:] > self.edges[:-1], True)
         rising[self.edge_bounds[1:] - 1] = True
         if (wrong := ~(rising & np.isfinite(self.edges))).any():
             recording = np.searchsorted(self.edge_bounds, wrong.argmax(), side="right") - 1
             raise EarmarkError(f"{self.recordings[recording]}: frame times must be numbers that increase")
-        return self
+        if self.durations is not None and (wrong := ~(self.durations > 0)).any():
+            raise EarmarkError(f"{self.recordings[wrong.argmax()]}: the duration must be a positive number of seconds")
+        outer = np.abs([self.edges[self.edge_bounds[:-1]], self.edges[self.edge_bounds[1:] - 1], self.ends]).max(0)
+        if outer.max() >= MAX_SECONDS:
+            raise EarmarkError(f"{self.recordings[outer.argmax()]}: {too_long('its length', outer.max())}")
 
     def __len__(self) -> int:
         return len(self.recordings)
@@ -154,9 +170,10 @@ class Scores:
         """The scores of these classes, in this order."""
         if tuple(classes) == self.classes:
             return self
-        if unknown := [name for name in classes if name not in self.classes]:
+        position = {name: index for index, name in enumerate(self.classes)}
+        if unknown := [name for name in classes if name not in position]:
             raise EarmarkError(f"there are no scores for {some_of(unknown)}, only for {some_of(self.classes, 20)}")
-        columns = [self.classes.index(name) for name in classes]
+        columns = [position[name] for name in classes]
         return replace(
             self,
             values=self.values.take(columns, axis=1),

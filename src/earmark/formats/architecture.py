@@ -1,5 +1,6 @@
 """What a model is made of, as its JSON and training recipes state it."""
 
+import math
 import re
 from fractions import Fraction
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -15,13 +16,17 @@ from pydantic import (
 )
 
 from earmark.core.errors import EarmarkError
+from earmark.core.limits import MAX_LAYER_VALUES, check_count
 
 KERNELS = 4
 """Basis kernels in a dynamic branch."""
 MAX_DILATION = 16
+MAX_BANDS = 512
 BUILT_IN_ENCODERS = ("atst_frame", "beats", "frame_mn06", "frame_mn10")
 ENCODER_RATE, ENCODER_WINDOW, ENCODER_FRAME = 16_000, 160_000, 640
 """Every encoder reads 10 s at 16 kHz. Without a CRNN, its vectors are pooled to frames of 40 ms."""
+_SHORTEST_STEP = 80
+"""Samples between a waveform encoder's positions, whose attention grows with the square of their number."""
 
 Branch = tuple[int, ...]
 """The dilation of each basis kernel."""
@@ -52,7 +57,7 @@ class FrontEndSettings(Settings):
     window_samples: int = Field(default=160_000, ge=1024, le=1 << 22)
     fft_size: int = Field(default=2048, ge=32, le=1 << 15, multiple_of=2)
     hop: int = Field(default=256, ge=8)
-    bands: int = Field(default=128, ge=2, le=512)
+    bands: int = Field(default=128, ge=2, le=MAX_BANDS)
     low_hz: float = Field(default=0, ge=0)
     high_hz: float = 8000
 
@@ -89,7 +94,7 @@ class NetworkSettings(Settings):
     """CRNN, FDY, DFD, PFD, MFD and MDFD, which differ only in their branches. The defaults are the plain CRNN."""
 
     widths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field(
-        default=(32, 64, 128, 256, 256, 256, 256), min_length=1
+        default=(32, 64, 128, 256, 256, 256, 256), min_length=1, max_length=9
     )
     """Each block's base width. Every block halves the frequency bins."""
     channels: _Share = "1"
@@ -145,6 +150,14 @@ class EncoderSettings(Settings):
     def _check(self) -> Self:
         if self.config is None and self.name not in BUILT_IN_ENCODERS:
             raise ValueError(f"{self.name!r} is none of {', '.join(BUILT_IN_ENCODERS)}, and has no config")
+        # These cost memory and no weights, so a model's weights do not bound them.
+        bands, strides = ((self.config or {}).get(name) for name in ("num_mel_bins", "conv_stride"))
+        if isinstance(bands, int | float) and bands > MAX_BANDS:
+            raise ValueError(f"num_mel_bins must be at most {MAX_BANDS}")
+        steps = strides if isinstance(strides, list | tuple) and len(strides) <= 32 else [0]
+        step = math.prod(own if isinstance(own, int) and own > 0 else 0 for own in steps)
+        if strides is not None and not _SHORTEST_STEP <= step <= ENCODER_RATE:
+            raise ValueError(f"conv_stride must multiply to a step of {_SHORTEST_STEP} to {ENCODER_RATE} samples")
         return self
 
 
@@ -168,7 +181,17 @@ class Architecture(Settings):
             raise ValueError("a linear head needs an encoder")
         if not self.has_crnn and (self.front_end, self.network) != (FrontEndSettings(), NetworkSettings()):
             raise ValueError("front_end and network describe a CRNN, which a model with a linear head does not have")
+        check_count(self._largest_layer(), MAX_LAYER_VALUES, "values in a layer for one window", "the network")
         return self
+
+    def _largest_layer(self) -> int:
+        frames, bins = self.front_end.frames, self.front_end.bands
+        largest = frames * max(self.front_end.fft_size, bins * self.network.pre_convolution)
+        for block in self.network.blocks:
+            channels = block.static + KERNELS * len(block.branches) * block.branch_width
+            largest = max(largest, frames * bins * channels)
+            frames, bins = frames // block.pooling[0], bins // block.pooling[1]
+        return largest
 
     @model_serializer(mode="wrap")
     def _without_absent_parts(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from earmark.formats.delimited import is_remark
 from earmark.formats.event_table import times_of
 from earmark.formats.rows import Sheet
 from earmark.formats.table import Table, is_number
+from earmark.formats.text import check_intact, unquoted
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def is_audacity(text: str) -> bool:
 def parse_audacity(text: str, source: str) -> Table:
     rows: list[list[str]] = []
     numbers = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(check_intact(text, source).split("\n"), 1):
         if not line.strip('\t ;,"') or is_remark(line):
             continue
         first, second, third, *more = *_cells(line), "", ""
@@ -66,6 +67,5 @@ def write_audacity(sheet: Sheet, file: TextIO) -> None:
 
 def _cells(line: str) -> list[str]:
     typed = None if "\t" in line else next(filter(None, (pattern.fullmatch(line) for pattern in _TYPED)), None)
-    cells = [cell.strip() for cell in (typed.groups("") if typed else line.split("\t"))]
     # Audacity quotes nothing, but a spreadsheet that resaves its file does.
-    return [cell[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', cell) else cell for cell in cells]
+    return [unquoted(cell.strip()) for cell in (typed.groups("") if typed else line.split("\t"))]

@@ -11,6 +11,7 @@ import soundfile
 
 from earmark.audio.reading import audio_info, open_audio, to_samples
 from earmark.audio.samples import to_mono
+from earmark.audio.sound_file import system_name
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
@@ -40,7 +41,8 @@ def write_clips(events: Events, audio: Sequence[Path], folder: Path, *, pad: flo
             )
             with atomic(clip) as draft:
                 try:
-                    soundfile.write(draft, samples, rate, "FLOAT" if np.abs(samples).max() > 1 else "PCM_24")
+                    subtype = "FLOAT" if np.abs(samples).max() > 1 else "PCM_24"
+                    soundfile.write(system_name(draft), samples, rate, subtype)
                 except soundfile.LibsndfileError as error:
                     raise EarmarkError(f"{clip}: cannot be written ({error.error_string})") from error
             written.add(clip)
@@ -66,7 +68,9 @@ def cut(path: Path, stretches: Iterable[tuple[float, float]]) -> Iterator[Floats
 
 def _portable(name: str) -> str:
     """A name that every file system takes as one visible file."""
-    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", name[-150:])
+    name = name.encode(errors="replace")[-150:].decode(errors="ignore")  # file systems count bytes
+    name = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", r"\1_", name)  # devices on Windows
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", name)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -3,30 +3,21 @@
 import csv
 import io
 import re
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import webencodings
-
 from earmark.core.errors import EarmarkError
+from earmark.core.limits import MAX_NAME_LENGTH, check_count, check_unpacked
 from earmark.formats.rows import Sheet
-from earmark.formats.table import ROLES, NotLabelsError, Table, is_number, plain
+from earmark.formats.table import CELL_BYTES, ROLES, NotLabelsError, Table, is_number, plain
+from earmark.formats.text import check_intact, read_text
 
 _SEPARATORS = "\t;,| "
 _LINES_ABOVE_HEADER = 30
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[-+=@\t\r]")
-
-
-def read_text(path: Path) -> str:
-    """A file's text, with plain line ends. It is UTF-8 unless a byte-order mark says UTF-16, as Praat's does."""
-    try:
-        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise EarmarkError(f"{path}, row {line}: the text is not UTF-8; save it so (in Excel, 'CSV UTF-8')") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_remark(line: str) -> bool:
@@ -37,9 +28,9 @@ def is_remark(line: str) -> bool:
 def find_header(text: str) -> tuple[int, str] | None:
     """The header's line, from 0, and its separator. Titles and comments may stand above it."""
     best, most = None, 0
-    for number, line in enumerate(islice(io.StringIO(text), _LINES_ABOVE_HEADER)):
+    for number, line in enumerate(islice(re.finditer(".*\n?", text), _LINES_ABOVE_HEADER)):
         for separator in _SEPARATORS:
-            cells = _cells(line[:100_000], separator)
+            cells = _cells(line[0][:100_000], separator)
             roles = {ROLES.get(plain(cell)) for cell in cells} - {None}
             if len(roles) > most and (separator != " " or _all_known(cells)):
                 best, most = (number, separator), len(roles)
@@ -51,17 +42,19 @@ def find_header(text: str) -> tuple[int, str] | None:
 def parse_table(text: str, source: str) -> Table:
     """The table in a text. Without a header, its columns are DCASE's: name, onset, offset and label."""
     skipped, separator = find_header(text) or (-1, _headerless_separator(text, source))
-    rows, numbers = _split(text, source, separator, max(skipped, 0))
+    rows, numbers = _split(check_intact(text, source), source, separator, max(skipped, 0))
     if skipped < 0:
         header = ["filename", "onset", "offset", "event_label"]
     else:
         header, rows, numbers = [cell.strip() for cell in rows[0]], rows[1:], numbers[1:]
-    if repeated := [name for name in header if name and header.count(name) > 1]:
+    check_count(max(map(len, header)), MAX_NAME_LENGTH, "characters in a header", source)
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise EarmarkError(f"{source}: two columns are called '{repeated[0]}'")
     if rows and all(len(row) == len(header) + 1 and row[0] == str(count) for count, row in enumerate(rows, 1)):
         header = ["", *header]  # R numbers its rows and gives the numbers no header
     while not header[-1]:
         header.pop()
+    check_unpacked(len(header) * len(rows) * CELL_BYTES, len(text), source)
     for number, row in zip(numbers, rows, strict=True):
         if len(row) != len(header):
             if "".join(row[len(header) :]).strip():
@@ -135,5 +128,6 @@ def _split(
         if quoted and separator == "\t":  # Raven and many scripts write quotation marks as they are
             return _split(text, source, separator, skipped, quoted=False)
         row_number = numbers[-1] + 1 if numbers else skipped + 1
-        raise EarmarkError(f"{source}, row {row_number}: a quotation mark is out of place ({error})") from None
+        cause = "a quotation mark is out of place, or a cell is too long" if quoted else "a cell is too long"
+        raise EarmarkError(f"{source}, row {row_number}: {cause} ({error})") from None
     return rows, numbers

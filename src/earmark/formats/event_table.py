@@ -11,6 +11,7 @@ import numpy as np
 from earmark.core.arrays import Bools, Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events, Span
+from earmark.core.limits import MAX_CLASSES, MAX_NAME_LENGTH, MAX_SECONDS, check_count, too_long
 from earmark.core.names import AUDIO_SUFFIXES, recording_id
 from earmark.formats.table import MISSING, ROLES, NotLabelsError, Table, is_number, plain
 
@@ -60,6 +61,7 @@ def events_of(table: Table, own_name: str, choice: LabelChoice) -> Events:
     recordings = {name: index for index, name in enumerate(dict.fromkeys(names or [own_name]))}
     spanned = {span.label for spans in reviewed.values() for span in spans if span.label}
     classes = {name: index for index, name in enumerate(sorted({*labels, *spanned}.union(*tags.values())))}
+    check_count(len(classes), MAX_CLASSES, "different labels", table.source)
     low_hz, high_hz = _band(table, is_event)
     return Events.from_columns(
         [recordings[names[row]] for row in rows],
@@ -89,14 +91,16 @@ def names_of(table: Table, own_name: str | None = None) -> list[str]:
     if "" in names:
         raise table.error(names.index(""), "the file name is missing")
     spelling = one_spelling(names)
+    check_count(max(map(len, spelling), default=0), MAX_NAME_LENGTH, "characters in a file name", table.source)
     return [spelling[name] for name in names]
 
 
 def one_spelling(names: Iterable[str]) -> dict[str, str]:
     """For each name, how to write its recording: `x` becomes `x.wav` where both occur, but `x.flac` is another."""
-    spelling = {name: name for name in names}
+    first: dict[str, str] = {}
+    spelling = {name: first.setdefault(normalize("NFC", name), name) for name in dict.fromkeys(names)}
     with_extension = defaultdict(list)
-    for name in spelling:
+    for name in first.values():
         if _is_audio(name):
             with_extension[recording_id(name)].append(name)
     for name in spelling:
@@ -110,7 +114,8 @@ def times_of(table: Table, prefix: str = "") -> tuple[Floats, Floats]:
     onsets = table.numbers(table.require(prefix + "onset"))
     offsets: Floats
     if not prefix and table.find("offset") is None and table.find("duration"):
-        offsets = np.round(onsets + table.numbers(table.find("duration")), 9)
+        with np.errstate(over="ignore", invalid="ignore"):  # such times are refused below
+            offsets = np.round(onsets + table.numbers(table.find("duration")), 9)
     else:
         offsets = table.numbers(table.require(prefix + "offset"))
     for wrong, cause in (
@@ -123,6 +128,8 @@ def times_of(table: Table, prefix: str = "") -> tuple[Floats, Floats]:
         if wrong.any():
             row = int(wrong.argmax())
             raise table.error(row, cause.format(onsets[row], offsets[row]))
+    if (late := offsets >= MAX_SECONDS).any():
+        raise table.error(int(late.argmax()), too_long("the offset", offsets[late][0]))
     return onsets, offsets
 
 
@@ -187,7 +194,9 @@ def _tags(table: Table, names: Sequence[str], label_header: str | None, timed: b
     listed = table.find("event_labels")
     tags: dict[str, set[str]] = defaultdict(set)
     if listed not in (None, label_header):
-        for name, cell in zip(names, _labels(table, listed), strict=True):
+        for row, (name, cell) in enumerate(zip(names, _labels(table, listed), strict=True)):
+            if len(cell) > csv.field_size_limit():
+                raise table.error(row, f"the list of tags has {len(cell):,} characters")
             if cell or not timed:
                 lines = csv.reader(cell.splitlines(keepends=True), skipinitialspace=True)
                 tags[name].update(tag.strip() for line in lines for tag in line)

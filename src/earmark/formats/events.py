@@ -12,15 +12,16 @@ import numpy as np
 
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events, Span
+from earmark.core.limits import MAX_SECONDS, too_long
 from earmark.core.names import match_recordings, recording_id
 from earmark.formats import audacity, raven
-from earmark.formats.delimited import find_header, parse_table, read_text
+from earmark.formats.delimited import find_header, parse_table
 from earmark.formats.event_table import LabelChoice, events_of, names_of, one_spelling, spans_of
 from earmark.formats.folders import files_below, recording_of
-from earmark.formats.json_events import read_json, table_of_mapping
+from earmark.formats.json_events import read_json_events, table_of_mapping
 from earmark.formats.rttm import read_rttm
 from earmark.formats.table import NotLabelsError, Table
-from earmark.formats.writing import write_events as write_events
+from earmark.formats.text import read_text
 
 log = logging.getLogger(__name__)
 
@@ -74,12 +75,14 @@ def read_durations(source: Any) -> dict[str, float]:
     if isinstance(source, Mapping):
         table = Table.from_rows("the durations", ["filename", "duration"], list(source.items()))
     else:
-        table = _table(source)
+        table = _filled_table(source)
     durations: dict[str, float] = {}
     seconds = table.numbers(table.require("duration")).tolist()
     for row, (name, duration) in enumerate(zip(names_of(table), seconds, strict=True)):
-        if not 0 < duration < np.inf:
+        if not duration > 0:
             raise table.error(row, f"the duration of {name} must be a positive number of seconds, not {duration}")
+        if duration >= MAX_SECONDS:
+            raise table.error(row, too_long(f"the duration of {name}", duration))
         if durations.setdefault(name, duration) != duration:
             raise table.error(row, f"{name} has two durations, {durations[name]} and {duration}")
     return durations
@@ -94,9 +97,16 @@ def read_spans(source: Any) -> dict[str, list[Span]]:
     if isinstance(source, Mapping):
         table = table_of_mapping({name: [Span(*span) for span in own] for name, own in source.items()}, "the spans")
     else:
-        table = _table(source)
+        table = _filled_table(source)
     names = names_of(table)
     return {name: [] for name in names} | spans_of(table, names, "reviewed_" if table.find("reviewed_onset") else "")
+
+
+def _filled_table(source: Any) -> Table:
+    """Only a label file means something by being empty."""
+    if isinstance(source, str | os.PathLike) and Path(source).is_file() and not Path(source).stat().st_size:
+        raise EarmarkError(f"{source}: the file is empty")
+    return _table(source)
 
 
 def _table(source: Any) -> Table:
@@ -110,7 +120,7 @@ def _table(source: Any) -> Table:
         raise EarmarkError(f"{path}: no such file or folder")
     match path.suffix.lower():
         case ".json" | ".jsonl":
-            return read_json(path)
+            return read_json_events(path)
         case ".rttm":
             return read_rttm(path)
         case ".parquet":

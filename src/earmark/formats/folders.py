@@ -12,6 +12,8 @@ _TOOL_SUFFIXES = re.compile(
     r"(\.BirdNET\.(results|selection\.table)|(\.(Table|Band\.Limited\.Energy\.Detector)(\.\d+)?)?\.selections|\.labels)$",
     re.IGNORECASE,
 )
+# A colon could name a drive, wherever the folder is later copied to.
+_FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]' if os.name == "nt" else r"[:\x00]")
 
 
 def files_below(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
@@ -45,7 +47,7 @@ def file_for(recording: str, suffix: str) -> Path:
     >>> file_for("../north/dawn.wav", ".tsv").as_posix()
     'north/dawn.tsv'
     """
-    parts = [part.replace(":", "_") for part in recording_id(recording).split("/") if part.strip(".")]
+    parts = [_FORBIDDEN.sub("_", part) for part in recording_id(recording).split("/") if part.strip(". ")]
     if not parts:
         raise EarmarkError(f"no file can be named after the recording {recording!r}")
     return Path(*parts[:-1], parts[-1] + suffix)

@@ -1,27 +1,24 @@
 """JSON: a list with an object per table row. One object per line, as `earmark listen` prints them, reads too."""
 
 import json
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
-from earmark.core.errors import EarmarkError
-from earmark.formats.delimited import read_text
+from earmark.core.limits import check_unpacked
 from earmark.formats.rows import Sheet
-from earmark.formats.table import NotLabelsError, Table
+from earmark.formats.table import CELL_BYTES, NotLabelsError, Table
+from earmark.formats.text import parse_json, read_text
 
 
-def read_json(path: Path) -> Table:
-    text, skipped = read_text(path), 0
-    values = []
-    try:
-        for part in text.split("\n") if path.suffix.lower() == ".jsonl" else [text]:
-            if part.strip():
-                values.append(json.loads(part))
-            skipped += 1
-    except json.JSONDecodeError as error:
-        raise EarmarkError(f"{path}, line {skipped + error.lineno}: this is not valid JSON ({error.msg})") from None
-    content = values[0] if values and path.suffix.lower() != ".jsonl" else values
+def read_json_events(path: Path) -> Table:
+    text = read_text(path)
+    content: Any
+    if path.suffix.lower() == ".jsonl":
+        content = [parse_json(line, path, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    else:
+        content = parse_json(text, path) if text.strip() else []
     if isinstance(content, dict) and all(isinstance(events, list) for events in content.values()):
         if list(content) not in (["events"], ["annotations"], ["detections"]):
             return table_of_mapping(content, str(path))
@@ -33,6 +30,7 @@ def table_of_records(records: Any, source: str) -> Table:
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise NotLabelsError(f"{source}: expected a list of objects with filename, onset, offset and event_label")
     header = list(dict.fromkeys(key for record in records for key in record)) or ["filename", "onset", "offset"]
+    check_unpacked(len(header) * len(records) * CELL_BYTES, sum(map(len, records)), source)
     return Table.from_rows(source, header, [[record.get(key) for key in header] for record in records])
 
 
@@ -45,7 +43,9 @@ def table_of_mapping(events: Mapping[Any, Any], source: str) -> Table:
             if isinstance(event, Mapping):
                 records.append({**event, "filename": name})
             elif isinstance(event, str) or not hasattr(event, "__len__") or len(event) not in (3, 4):
-                raise NotLabelsError(f"{source}: an event of {name} is not (onset, offset, label): {event!r}")
+                raise NotLabelsError(
+                    f"{source}: an event of {name} is not (onset, offset, label): {reprlib.repr(event)}"
+                )
             else:
                 records.append(dict(zip(header, (name, *event), strict=False)))
     return table_of_records(records, source)

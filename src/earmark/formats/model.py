@@ -1,6 +1,5 @@
 """A model's folder: `model.json`, which this module reads and writes without torch, and `weights.safetensors`."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -9,7 +8,9 @@ from pydantic import Field, model_validator
 
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike, atomic
+from earmark.core.limits import MAX_CLASSES, MAX_LAYER_VALUES, MAX_SCORES_PER_SECOND, check_count
 from earmark.formats.architecture import Architecture, Settings
+from earmark.formats.text import read_json
 
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -20,8 +21,8 @@ class ModelInfo(Settings):
     """All that a model holds besides its weights."""
 
     format: Literal["earmark-model"] = "earmark-model"
-    version: int = VERSION
-    classes: tuple[str, ...] = Field(min_length=1, max_length=10_000)
+    version: int = Field(default=VERSION, ge=1, le=VERSION)
+    classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     architecture: Architecture
     postprocessing: dict[str, Any]
     """Boxing settings and thresholds, as `tune` saves them."""
@@ -33,6 +34,10 @@ class ModelInfo(Settings):
     def _check(self) -> Self:
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("a class is named twice")
+        classes, shape = len(self.classes), self.architecture
+        check_count(classes * shape.frames, MAX_LAYER_VALUES, "scores in a window", "classes")
+        per_second = classes * shape.sample_rate // shape.frame_samples
+        check_count(per_second, MAX_SCORES_PER_SECOND, "scores for a second of audio", "classes")
         return self
 
 
@@ -44,10 +49,7 @@ def read_model_info(folder: PathLike) -> ModelInfo:
     path = Path(folder, INFO_FILE)
     if not path.is_file():
         raise EarmarkError(f"{folder} is not a model: a model is a folder with {INFO_FILE} and {WEIGHTS_FILE}")
-    try:
-        values = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise EarmarkError(f"{path} is damaged: {error}") from error
+    values = read_json(path)
     version = values.get("version") if isinstance(values, dict) else None
     if isinstance(version, int) and version > VERSION:
         raise EarmarkError(f"{path} has format version {version}, and this Earmark reads up to {VERSION}: upgrade it")

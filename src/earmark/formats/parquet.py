@@ -7,18 +7,27 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from earmark.core.errors import EarmarkError
+from earmark.core.limits import MAX_ROWS, check_count, check_unpacked
 from earmark.formats.rows import Sheet
-from earmark.formats.table import Table
+from earmark.formats.table import CELL_BYTES, Table
 
 _ROWS_IN_MEMORY = 100_000
 _NUMBERS = ("onset", "offset", "confidence", "low_hz", "high_hz", "reviewed_onset", "reviewed_offset")
 
 
 def read_parquet(path: Path) -> Table:
+    size = path.stat().st_size
     try:
-        return Table.from_frame(pl.read_parquet(path, glob=False), str(path))
-    except pl.exceptions.PolarsError as error:
-        raise EarmarkError(f"{path}: cannot be read as Parquet ({str(error).splitlines()[0]})") from error
+        stored = pl.scan_parquet(path, glob=False)
+        rows = stored.select(pl.len()).collect().item()  # from the footer
+        check_count(rows, MAX_ROWS, "rows", path)
+        check_unpacked(rows * len(stored.collect_schema()) * CELL_BYTES, size, path)
+        frame = stored.collect()
+        check_unpacked(int(frame.estimated_size()), size, path)  # polars holds a repeated text once, and we would not
+        return Table.from_frame(frame, str(path))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise EarmarkError(f"{path}: cannot be read as Parquet ({cause})") from error
 
 
 def write_parquet(sheet: Sheet, path: Path) -> None:

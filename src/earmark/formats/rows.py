@@ -1,7 +1,5 @@
 """Events as a stream of table rows, which is all that a format's writer sees."""
 
-import csv
-import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
@@ -13,6 +11,7 @@ import numpy as np
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events, Span
+from earmark.formats.table import join_tags
 
 ExtraColumns = Callable[[Events], Mapping[str, Sequence[str]]]
 # Nanoseconds: far finer than a sample, yet 3 × 0.064 is written as 0.192.
@@ -132,9 +131,7 @@ def _label_rows(events: Events, named: Row) -> list[Row]:
     """A recording's tags and reviewed spans. Their event cells are empty, so no other tool takes them for events."""
     rows = []
     if tags := events.tags.get(named.filename):
-        joined = io.StringIO()
-        csv.writer(joined, lineterminator="").writerow(sorted(tags))
-        rows.append(named._replace(event_labels=joined.getvalue()))
+        rows.append(named._replace(event_labels=join_tags(sorted(tags))))
     if named.filename in events.reviewed:
         # A span of no length says that nothing was reviewed, where no span would say that everything was.
         for onset, offset, label in events.reviewed[named.filename] or [Span(0.0, 0.0)]:

@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote
 
 from earmark.core.errors import EarmarkError
 from earmark.core.names import recording_id
-from earmark.formats.delimited import read_text
 from earmark.formats.rows import TIME_DECIMALS, Sheet
 from earmark.formats.table import Table
+from earmark.formats.text import read_text
 
 _OTHER_TYPES = re.compile("SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P|SPKR-INFO")
 

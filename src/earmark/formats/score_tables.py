@@ -14,6 +14,7 @@ from earmark.core.scores import Scores
 from earmark.formats.delimited import read_table
 from earmark.formats.folders import files_for
 from earmark.formats.table import Table
+from earmark.formats.text import read_bytes
 
 _BYTES_AT_ONCE = 4 << 20
 _LARGEST_GAP = 1e-5
@@ -87,7 +88,7 @@ def _time_header(table: Table, role: str) -> str:
 def _batches(files: Mapping[str, Path]) -> Iterator[dict[str, bytes]]:
     contents, size = {}, 0
     for name, path in files.items():
-        contents[name] = path.read_bytes()
+        contents[name] = read_bytes(path)
         if (size := size + len(contents[name])) > _BYTES_AT_ONCE:
             yield contents
             contents, size = {}, 0
@@ -116,7 +117,7 @@ def _parse_together(contents: Mapping[str, bytes]) -> Scores | None:
 
 
 def _if_clean(cells: Floats, recordings: list[str], lengths: list[int], classes: list[str]) -> Scores | None:
-    if not classes or not all(lengths) or len(cells) != sum(lengths):
+    if not classes or not all(classes) or not all(lengths) or len(cells) != sum(lengths):
         return None
     if np.isnan(cells.min()) or _gaps(cells, bounds_of(lengths)).any():
         return None
@@ -125,7 +126,8 @@ def _if_clean(cells: Floats, recordings: list[str], lengths: list[int], classes:
 
 def _gaps(cells: Floats, bounds: Ints) -> Any:
     """For each frame but the last, whether the next one of its recording starts anywhere but at its end."""
-    gaps = np.abs(cells[1:, 0] - cells[:-1, 1]) > _LARGEST_GAP
+    with np.errstate(over="ignore", invalid="ignore"):  # `Scores.checked` refuses such times
+        gaps = np.abs(cells[1:, 0] - cells[:-1, 1]) > _LARGEST_GAP
     gaps[bounds[1:-1] - 1] = False
     return gaps
 

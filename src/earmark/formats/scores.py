@@ -4,13 +4,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
-from zlib import error as ZlibError
 
 import numpy as np
 
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike, atomic
+from earmark.core.limits import MAX_CLASSES, MAX_ROWS, check_count, check_unpacked
 from earmark.core.scores import Scores
 from earmark.formats.delimited import read_table
 from earmark.formats.folders import files_below
@@ -18,6 +17,8 @@ from earmark.formats.score_tables import in_one_set, read_score_tables, scores_o
 from earmark.formats.table import ROLES, is_number, plain
 
 VERSION = 1
+_NUMBERS = ("version", "scores", "offsets", "edges", "durations", "clip_scores")
+_NAMES = {"ids": MAX_ROWS, "classes": MAX_CLASSES}
 
 
 def read_scores(source: Any) -> Scores:
@@ -105,35 +106,55 @@ def _tables_in(path: Path) -> dict[str, Path]:
 
 def _read_npz(path: Path) -> Scores:
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            arrays = dict(archive)
-    except (BadZipFile, EOFError, TypeError, ValueError, ZlibError) as error:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            wanted = [entry for entry in archive.zip.infolist() if Path(entry.filename).stem in (*_NUMBERS, *_NAMES)]
+            check_unpacked(sum(entry.file_size for entry in wanted), path.stat().st_size, path)
+            present = archive.files
+            arrays = {name: np.asarray(archive[name]) for name in (*_NUMBERS, *_NAMES) if name in present}
+    except (EarmarkError, PermissionError):
+        raise
+    except MemoryError:
+        raise EarmarkError(f"{path}: it states an array that is larger than this machine's memory") from None
+    except Exception as error:  # zipfile, its codecs and numpy's header parser each have errors of their own
         pickled = "Object arrays" in str(error)
         cause = "it holds Python objects; save names with dtype=str" if pickled else "this is not a whole .npz file"
         raise EarmarkError(f"{path}: {cause}") from error
     try:
-        return _from_arrays(arrays)
+        with np.errstate(over="ignore", invalid="ignore"):  # a value that does not fit its type is refused there
+            return _from_arrays(arrays, present)
     except (IndexError, TypeError, ValueError) as error:
         raise EarmarkError(f"{path}: {error}") from error
 
 
-def _from_arrays(arrays: Mapping[str, Any]) -> Scores:
+def _from_arrays(arrays: Mapping[str, Any], present: list[str]) -> Scores:
+    if wrong := [name for name in _NUMBERS if name in arrays and arrays[name].dtype.kind not in "fiub"]:
+        raise EarmarkError(f"{some_of(wrong)} must hold real numbers")
     if arrays.get("version", VERSION) > VERSION:
         raise EarmarkError(f"a newer Earmark wrote these scores (format {arrays['version']}); upgrade to read them")
     if missing := [name for name in ("scores", "ids", "classes", "edges") if name not in arrays]:
-        raise EarmarkError(f"there is no array called {some_of(missing)}, only {some_of(arrays, 10)}")
+        raise EarmarkError(f"there is no array called {some_of(missing)}, only {some_of(present, 10)}")
     values, edges = arrays["scores"], arrays["edges"]
-    recordings, classes = (
-        tuple(name.decode() if isinstance(name, bytes) else str(name) for name in arrays[key].tolist())
-        for key in ("ids", "classes")
-    )
+    recordings, classes = _names(arrays["ids"], "ids"), _names(arrays["classes"], "classes")
     optional = {name: arrays[name] for name in ("durations", "clip_scores") if name in arrays}
+    if "durations" in optional:
+        optional["durations"] = optional["durations"].astype(np.float64)
     if "offsets" not in arrays:
+        if values.ndim != 3 or not values.size:
+            raise EarmarkError(f"scores must be recording × frame × class, not {values.shape}")
         return Scores.from_arrays(values, classes=classes, edges=edges, recordings=recordings, **optional)
     bounds = arrays["offsets"].astype(np.int64)
     shapes = (values.shape, edges.shape, bounds.shape)
     expected = ((bounds[-1], len(classes)), (bounds[-1] + len(recordings),), (len(recordings) + 1,))
-    if shapes != expected or bounds[0] or (np.diff(bounds) < 1).any():
+    if shapes != expected or bounds[0] or (np.diff(bounds) < 1).any() or (bounds != arrays["offsets"]).any():
         raise EarmarkError("the scores, edges, ids and classes do not fit the offsets")
     values = np.ascontiguousarray(values, np.float64 if values.itemsize > 4 else np.float32)
     return Scores(values, edges.astype(np.float64), bounds, recordings, classes, **optional).checked()
+
+
+def _names(array: Any, key: str) -> tuple[str, ...]:
+    if array.ndim > 1 or not array.nbytes:
+        raise EarmarkError(f"{key} must be a list of names, not an array of shape {array.shape}")
+    check_count(array.size, _NAMES[key], "names", key)
+    if array.dtype.kind == "U":  # numpy would pass on numbers that are no characters
+        array.astype(array.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
+    return tuple(name.decode() if isinstance(name, bytes) else str(name) for name in array.reshape(-1).tolist())

@@ -1,9 +1,11 @@
 """A table of cells as someone saved it: which column is which, and which cells are numbers."""
 
+import csv
+import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -32,13 +34,17 @@ _OTHER_NAMES = {
 ROLES = {name: role for role, others in _OTHER_NAMES.items() for name in (role, *others.split())}
 # What R, pandas and spreadsheets write for a missing number.
 MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-"})
+CELL_BYTES = 16
+"""The least that a cell takes while a table is read."""
+_LONGEST_NUMBER = 400
+_NESTED = (list, tuple, set, frozenset, dict, np.ndarray)
 
 
 class NotLabelsError(EarmarkError):
     """A file that is something else altogether, such as a recorder's settings, and no faulty label file."""
 
 
-@cache
+@lru_cache(1 << 17)
 def plain(header: str) -> str:
     """A header without its case, punctuation and unit.
 
@@ -53,9 +59,20 @@ def is_number(cell: str) -> bool:
     return re.fullmatch(r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*", cell) is not None
 
 
+def join_tags(tags: Iterable[object]) -> str:
+    """Several labels as one cell.
+
+    >>> join_tags(["dog", "Male speech, man speaking"])
+    'dog,"Male speech, man speaking"'
+    """
+    joined = io.StringIO()
+    csv.writer(joined).writerow(tags)
+    return joined.getvalue().removesuffix("\r\n")
+
+
 @dataclass(frozen=True)
 class Table:
-    """Columns under their own headers. A cell is text, a number or None."""
+    """Columns under their own headers. A cell is text, a number or None, and in JSON and data frames anything."""
 
     source: str
     columns: Mapping[str, Sequence[Any]]
@@ -108,26 +125,46 @@ class Table:
         """A column as text. Empty cells, and all cells of a column that is absent, are ''."""
         if header is None:
             return [""] * len(self)
-        return ["" if cell is None else str(cell).strip() for cell in self.columns[header]]
+        cells = enumerate(self.columns[header])
+        return [cell.strip() if type(cell) is str else self._text(cell, row, header) for row, cell in cells]
 
     def numbers(self, header: str | None) -> Floats:
         """A column as numbers. Empty cells, and all cells of a column that is absent, are NaN."""
         if header is None:
             return np.full(len(self), np.nan)
         try:
-            return np.array([cell if cell != "" else None for cell in self.columns[header]], np.float64)
-        except (ValueError, TypeError):
+            return np.fromiter([cell if cell != "" else None for cell in self.columns[header]], np.float64, len(self))
+        except (ValueError, TypeError, OverflowError):
             return self._typed_numbers(header)
+
+    def _text(self, cell: Any, row: int, header: str) -> str:
+        if cell is None:
+            return ""
+        if isinstance(cell, bytes):
+            return cell.decode(errors="backslashreplace").strip()
+        if not isinstance(cell, _NESTED):
+            return str(cell).strip()
+        role = ROLES.get(plain(header))
+        if role == "event_labels" and not isinstance(cell, dict) and not any(isinstance(tag, _NESTED) for tag in cell):
+            return join_tags(cell)
+        if role is not None:
+            raise self.error(row, f"the {header} must be one value, not a {type(cell).__name__}")
+        return ""
 
     def _typed_numbers(self, header: str) -> Floats:
         cells = [cell.replace("−", "-").replace("∞", "inf") for cell in self.texts(header)]
         has_points = any("." in cell and "," not in cell for cell in cells)
+        has_commas = any(re.search(r",(?!\d{3}\b)\d+$", cell) for cell in cells if "," in cell)
         values = np.full(len(self), np.nan)
         for row, cell in enumerate(cells):
             if cell.lower() in MISSING:
                 continue
+            if len(cell) > _LONGEST_NUMBER:
+                raise self.error(row, f"the {header} '{cell[:20]}...' is too long for a number")
             if has_points and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
                 raise self.error(row, f"the comma in the {header} '{cell}' could mark decimals or thousands")
+            if has_commas and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
+                raise self.error(row, f"the point in the {header} '{cell}' could mark decimals or thousands")
             # Where a number has both marks, the first one groups thousands.
             ungrouped = re.sub(r"(?<=\d)(,(?=\d{3}[\d,]*\.)|\.(?=\d{3}[\d.]*,)|[\s'](?=\d{3}))", "", cell)
             try:

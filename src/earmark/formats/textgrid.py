@@ -2,34 +2,60 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 
-from praatio.utilities import errors, textgrid_io
+from praatio.utilities import textgrid_io
 
 from earmark.core.errors import EarmarkError
 from earmark.formats.audacity import without_points
-from earmark.formats.delimited import read_text
 from earmark.formats.rows import Sheet
 from earmark.formats.table import Table
+from earmark.formats.text import read_text, unquoted
 
-_COUNTS = re.compile(r'(?:<exists>|"(?:Interval|Text)Tier"(?:\s*\n.+){3})\s*\n\D*(\d+)')
+# Praat reads only texts in quotes, free-standing numbers and flags, so its long and short forms are one format.
+# praatio's reader is not used: it drops minus signs, and stops quietly where a file is cut short.
+_TOKENS = re.compile(r'!.*|("(?:[^"]++|"")*+"?|(?<![^\s=])(?:[-+]?\.?\d\S*|<\w+>))')
+_TIMES_IN_ENTRY = {"IntervalTier": 2, "TextTier": 1}
 
 
 def read_textgrid(path: Path) -> Table:
-    text = _without_exponents(read_text(path))
+    text = read_text(path)
+    tokens = filter(None, _TOKENS.findall(text))
     try:
-        tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=True)["tiers"] if text.strip() else []
-    except (errors.PraatioException, ValueError, IndexError, KeyError, AttributeError) as error:
-        raise EarmarkError(f"{path}: this is not a TextGrid as Praat saves it in a text file") from error
-    # praatio stops quietly where a file does, so hold what it found against the counts that the file declares.
-    found = [len(tiers)] * bool(tiers) + [len(tier["entries"]) for tier in tiers]
-    if found != [int(count) for count in _COUNTS.findall(text)]:
-        raise EarmarkError(f"{path}: the file has other numbers of tiers or intervals than it says; is it cut short?")
-    # A point has one time, so it starts and ends there.
-    rows = [(entry[0], entry[-2], entry[-1]) for tier in tiers for entry in tier["entries"] if entry[-1].strip()]
+        rows = _entries(tokens) if text.strip() else []
+    except StopIteration:
+        raise EarmarkError(f"{path}: the file has fewer tiers or intervals than it says; is it cut short?") from None
+    except (KeyError, ValueError):
+        raise EarmarkError(f"{path}: this is not a TextGrid as Praat saves it in a text file") from None
+    if next(tokens, None):
+        raise EarmarkError(f"{path}: the file has more tiers or intervals than it says")
     return without_points(Table.from_rows(str(path), ["onset", "offset", "event_label"], rows))
+
+
+def _entries(tokens: Iterator[str]) -> list[tuple[str, str, str]]:
+    """The start, end and text of each interval or point that has text."""
+
+    def text() -> str:
+        token = next(tokens)
+        if (inner := unquoted(token)) == token:
+            raise ValueError(token)
+        return inner
+
+    if not text().startswith("ooTextFile") or text() != "TextGrid":
+        raise ValueError
+    _start, _end, has_tiers = next(tokens), next(tokens), {"<exists>": True, "<absent>": False}[next(tokens)]
+    rows = []
+    for _ in range(int(next(tokens)) if has_tiers else 0):
+        times, _name, _start, _end = _TIMES_IN_ENTRY[text()], text(), next(tokens), next(tokens)
+        for _ in range(int(next(tokens))):
+            onset = next(tokens)
+            offset = next(tokens) if times == 2 else onset
+            if label := text().strip():
+                rows.append((onset, offset, label))
+    return rows
 
 
 def write_textgrid(sheet: Sheet, file: TextIO) -> None:
@@ -60,5 +86,5 @@ def write_textgrid(sheet: Sheet, file: TextIO) -> None:
 
 
 def _without_exponents(text: str) -> str:
-    """Praat and praatio both write a time near 0 with an exponent, which praatio cannot read."""
+    """praatio writes a time near 0 with an exponent, which programs that read with praatio then fail on."""
     return re.sub(r"(?<== )[\d.]+e-\d+(?= *$)", lambda time: f"{Decimal(time[0]):f}", text, flags=re.MULTILINE)

@@ -8,6 +8,7 @@ import numpy as np
 
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError
+from earmark.core.limits import MAX_SEGMENTS, check_count
 from earmark.metrics import matching
 from earmark.metrics.candidates import Candidates, candidates_of
 from earmark.metrics.sweep import ALARM, CHANGE, HIT, Changes, Sweep, filled, in_order
@@ -189,6 +190,7 @@ class Segment:
     def sweep(self, case: Case) -> Sweep:
         length, truth = int(to_ticks(self.length)), case.truth
         counts = -(-truth.ends // length)
+        check_count(int(counts.sum()), MAX_SEGMENTS, str(self), "the recordings")
         bounds = bounds_of(counts)
         starts = np.repeat(lane_origins(len(counts)) - bounds[:-1] * length, counts) + np.arange(bounds[-1]) * length
         cells = starts, starts + length

@@ -12,6 +12,7 @@ import numpy as np
 
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError
+from earmark.core.limits import MAX_DAYS, MAX_RECORDINGS, MAX_SECONDS, check_count
 from earmark.core.scores import Scores
 
 SECOND = 1_000_000
@@ -19,7 +20,7 @@ HOUR = 3600 * SECOND
 LANE_BITS = 42
 ORIGIN = 1 << 36
 """Where time 0 lies in a lane, which leaves room for negative times."""
-LONGEST = 49 * 24 * HOUR
+LONGEST = MAX_SECONDS * SECOND
 NEVER = 1 << 62
 BYTES_PER_FRAME = 300
 """About the most that boxing or measuring one class needs."""
@@ -34,8 +35,7 @@ def to_ticks(seconds: Any) -> Any:
 
 def lane_origins(count: int) -> Ints:
     """Where time 0 of each recording lies."""
-    if count > NEVER >> LANE_BITS:
-        raise EarmarkError(f"at most {NEVER >> LANE_BITS} recordings fit in one call, not {count}")
+    check_count(count, MAX_RECORDINGS, "recordings", "one call")
     return (np.arange(count, dtype=np.int64) << LANE_BITS) + ORIGIN
 
 
@@ -44,7 +44,7 @@ def on_axis(seconds: Floats, bounds: Ints) -> Ints:
     if len(seconds) and not -ORIGIN / 2 < seconds.min() * SECOND <= seconds.max() * SECOND < LONGEST:
         raise EarmarkError(
             f"times run from {seconds.min()} to {seconds.max()}: they must be seconds from the start of a recording"
-            f" of at most {LONGEST // HOUR // 24} days"
+            f" of at most {MAX_DAYS} days"
         )
     places: Ints = to_ticks(seconds)
     places += np.repeat(lane_origins(len(bounds) - 1), np.diff(bounds))

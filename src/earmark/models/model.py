@@ -1,12 +1,16 @@
 """A model in memory, and its way to and from disk. Nothing is unpickled."""
 
 import hashlib
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import safetensors.torch
 import torch
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from earmark.boxing.params import Params
 from earmark.core.errors import EarmarkError
@@ -32,12 +36,14 @@ class Model:
         stored = path.read_bytes()
         if hashlib.sha256(stored).hexdigest() != info.weights_sha256:
             raise EarmarkError(f"{path} is cut short or altered: it is not the file that was saved with this model")
-        with torch.random.fork_rng(devices=[]):  # loading a model should not disturb the caller's random numbers
-            network = Network(info.architecture, len(info.classes))
         try:
-            network.load_state_dict(safetensors.torch.load(stored))
+            tensors = safetensors.torch.load(stored)
+            # Loading a model should not disturb the caller's random numbers.
+            with torch.random.fork_rng(devices=[]), _no_larger_than(tensors):
+                network = Network(info.architecture, len(info.classes))
+            network.load_state_dict(tensors)
             params = Params.from_dict(info.postprocessing).with_classes(info.classes)
-        except (RuntimeError, safetensors.SafetensorError) as error:
+        except (RuntimeError, KeyError, safetensors.SafetensorError) as error:
             raise EarmarkError(f"{path} does not fit the architecture and classes that its JSON states") from error
         except EarmarkError as error:
             raise EarmarkError(f"{folder}: {error}") from error
@@ -58,6 +64,24 @@ class Model:
         with atomic(Path(folder, WEIGHTS_FILE)) as draft:
             draft.write_bytes(stored)
         write_model_info(folder, info)
+
+
+@contextmanager
+def _no_larger_than(tensors: Mapping[str, torch.Tensor]) -> Iterator[None]:
+    """Stops this thread from building a network that the tensors could not fill, before it takes the memory."""
+    # Some layers register a weight again when they reparametrise it, and some are built only to be dropped.
+    spare_tensors, spare_values = 2 * len(tensors), 2 * sum(tensor.numel() for tensor in tensors.values())
+    thread = threading.get_ident()
+
+    def count(_module: torch.nn.Module, _name: str, parameter: torch.nn.Parameter) -> None:
+        nonlocal spare_tensors, spare_values
+        if threading.get_ident() == thread:
+            spare_tensors, spare_values = spare_tensors - 1, spare_values - parameter.numel()
+            if min(spare_tensors, spare_values) < 0:
+                raise RuntimeError("it asks for more weights than the model has")
+
+    with register_module_parameter_registration_hook(count):
+        yield
 
 
 def check_destination(folder: PathLike, *, overwrite: bool) -> None:

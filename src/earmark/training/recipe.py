@@ -11,7 +11,7 @@ from earmark.boxing.params import setting_type
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
 from earmark.formats.architecture import BUILT_IN_ENCODERS, Architecture, Settings
-from earmark.formats.delimited import read_text
+from earmark.formats.text import read_text
 from earmark.nn import presets
 
 _Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
@@ -222,9 +222,10 @@ def _read_extending(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]
         raise EarmarkError(f"{path} extends itself")
     if not path.is_file():
         raise EarmarkError(f"{path}: there is no such recipe")
+    text = read_text(path)
     try:
-        settings = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        settings = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise EarmarkError(f"{path}: {error}") from error
     if (parent := settings.pop("extends", None)) is None:
         return settings
@@ -237,7 +238,7 @@ def _parse_change(change: str) -> dict[str, Any]:
         raise EarmarkError(f"{change!r} is not a change such as training.steps=1000")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:  # the shell has taken a string's quotes
+    except (ValueError, RecursionError):  # the shell has taken a string's quotes
         value = text
     for part in reversed(key.split(".")):
         value = {part: value}
