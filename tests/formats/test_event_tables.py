@@ -157,7 +157,7 @@ def test_desed(shared):
 
 def test_tags_may_be_a_list(saved, tmp_path):
     rows = [{"filename": "a.wav", "labels": ["dog", "speech, male"], "about": {"site": 1}}]
-    pl.DataFrame(rows).cast({"filename": pl.Binary}).write_parquet(tmp_path / "a.parquet")
+    pl.DataFrame(rows).cast({"filename": pl.Binary, "labels": pl.List(pl.Binary)}).write_parquet(tmp_path / "a.parquet")
     for source in (saved(json.dumps(rows), "a.json"), tmp_path / "a.parquet", pd.DataFrame(rows)):
         assert read_events(source).tags == {"a.wav": {"dog", "speech, male"}}
 
@@ -171,8 +171,9 @@ def test_tags_may_be_a_list(saved, tmp_path):
         ('{"a": [[1, 2, "\\ud800"]]}', "not valid JSON"),
         ('{"a": [[1, ' + "9" * 500 + ', "dog"]]}', "too long for a number"),
         ('{"a": [[1, ' + "9" * 5000 + ', "dog"]]}', "not valid JSON"),
+        ('{"a": [[1, 2, "d\\u0000g"]]}', "has a zero byte"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_json_that_holds_no_plain_events(saved, content, message):
     with pytest.raises(EarmarkError, match=message):

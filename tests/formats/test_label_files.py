@@ -6,6 +6,7 @@ from praatio import textgrid
 
 from earmark import EarmarkError, read_events
 from earmark.formats.classes import read_classes
+from earmark.formats.events import read_spans
 
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
 
@@ -57,6 +58,13 @@ def test_raven_sequence_is_in_each_files_own_time(tmp_path):
     for columns in (["Begin File", "Other (s)"], ["Other (s)", "File Offset (s)"]):
         with pytest.raises(EarmarkError, match="run on across several files"):
             read_events(save(tmp_path, {"all.txt": raven([*columns, "Species"], *selections)}))
+
+
+def test_raven_sequence_of_months_as_events_and_as_spans(tmp_path):
+    selections = [(1, ("Spectrogram", 5, "x.wav", 5, "wren")), (2, ("Spectrogram", 1e7, "y.wav", 2.5, "wren"))]
+    path = save(tmp_path, {"all.txt": raven(["Begin File", "File Offset (s)", "Species"], *selections)})
+    assert rows(read_events(path))[1] == ("y.wav", 2.5, 3.5, "wren")
+    assert read_spans(path)["y.wav"] == [(2.5, 3.5, "wren")]
 
 
 def test_raven_paths_tell_sites_apart(tmp_path):

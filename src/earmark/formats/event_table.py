@@ -62,6 +62,8 @@ def events_of(table: Table, own_name: str, choice: LabelChoice) -> Events:
     spanned = {span.label for spans in reviewed.values() for span in spans if span.label}
     classes = {name: index for index, name in enumerate(sorted({*labels, *spanned}.union(*tags.values())))}
     check_count(len(classes), MAX_CLASSES, "different labels", table.source)
+    if damaged := [name for name in (*recordings, *classes) if "\0" in name]:
+        raise EarmarkError(f"{table.source}: {damaged[0]!r} has a zero byte in it, so the file is damaged")
     low_hz, high_hz = _band(table, is_event)
     return Events.from_columns(
         [recordings[names[row]] for row in rows],
@@ -109,8 +111,8 @@ def one_spelling(names: Iterable[str]) -> dict[str, str]:
     return spelling
 
 
-def times_of(table: Table, prefix: str = "") -> tuple[Floats, Floats]:
-    """Each row's onset and offset: both NaN, or both in order."""
+def times_of(table: Table, prefix: str = "", *, latest: float = MAX_SECONDS) -> tuple[Floats, Floats]:
+    """Each row's onset and offset: both NaN, or both in order and before `latest`."""
     onsets = table.numbers(table.require(prefix + "onset"))
     offsets: Floats
     if not prefix and table.find("offset") is None and table.find("duration"):
@@ -128,7 +130,7 @@ def times_of(table: Table, prefix: str = "") -> tuple[Floats, Floats]:
         if wrong.any():
             row = int(wrong.argmax())
             raise table.error(row, cause.format(onsets[row], offsets[row]))
-    if (late := offsets >= MAX_SECONDS).any():
+    if (late := offsets >= latest).any():
         raise table.error(int(late.argmax()), too_long("the offset", offsets[late][0]))
     return onsets, offsets
 
@@ -152,7 +154,7 @@ def _is_audio(name: object) -> bool:
 def _seems_timed(table: Table) -> bool:
     """Whether a table without onsets has times under other names, and so must not pass for weak labels."""
     unknown = [header for header in table.columns if plain(header) not in ROLES.keys() | _REMARKS]
-    numeric = [header for header in unknown if any(map(is_number, table.texts(header)))]
+    numeric = [header for header in unknown if table.has_numbers(header)]
     return len(numeric) > 1 or any("time" in plain(header) for header in numeric) or bool(table.find("offset"))
 
 
@@ -209,7 +211,7 @@ def _tags(table: Table, names: Sequence[str], label_header: str | None, timed: b
 def _confidences(table: Table, is_event: Bools) -> Floats | None:
     header = table.find("confidence")
     # A column such as 'Confidence' with 'high' and 'low' in it is somebody's remark, unless the rows are candidates.
-    if header is None or not (table.find("detected") or any(map(is_number, table.texts(header))) or not is_event.any()):
+    if header is None or not (table.find("detected") or table.has_numbers(header) or not is_event.any()):
         return None
     values = table.numbers(header)
     if (missing := is_event & np.isnan(values)).any():

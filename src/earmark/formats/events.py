@@ -53,7 +53,7 @@ def read_events(
     else:
         table = table_of_mapping(source, "the dictionary") if isinstance(source, Mapping) else _table(source)
         own_name = recording_of(Path(source).name) if isinstance(source, str | os.PathLike) else "recording"
-        events = _without_spare_tags(_events(table, own_name, choice), table.source)
+        events = _without_spare_tags(events_of(table, own_name, choice), table.source)
         if not len(table) and table.headers_for("filename"):
             events = events.take([])  # a table for many recordings that names none is not itself a recording
     if reviewed is not None:
@@ -110,7 +110,12 @@ def _filled_table(source: Any) -> Table:
 
 
 def _table(source: Any) -> Table:
-    """A data frame or a file in any format, as a table."""
+    """A data frame or a file in any format, as a table with a row per event."""
+    table = _table_as_saved(source)
+    return raven.one_row_per_selection(table) if raven.is_raven(table) else table
+
+
+def _table_as_saved(source: Any) -> Table:
     if not isinstance(source, str | os.PathLike):
         if not hasattr(source, "columns"):
             raise EarmarkError(f"expected a path, a data frame or a dictionary, not {type(source).__name__}")
@@ -139,15 +144,11 @@ def _table(source: Any) -> Table:
     return parse_table(text, str(path))
 
 
-def _events(table: Table, own_name: str, choice: LabelChoice) -> Events:
-    return events_of(raven.one_row_per_selection(table) if raven.is_raven(table) else table, own_name, choice)
-
-
 def _read_folder(folder: Path, choice: LabelChoice) -> Events:
     parts, others = {}, []
     for file, path in files_below(folder, LABEL_SUFFIXES).items():
         try:
-            parts[file] = _events(_table(path), recording_of(file), choice)
+            parts[file] = events_of(_table(path), recording_of(file), choice)
         except NotLabelsError:
             others.append(file)
     if not parts:

@@ -29,7 +29,7 @@ def is_raven(table: Table) -> bool:
 def one_row_per_selection(table: Table) -> Table:
     """A selection table as an event table, each selection once and in its own file's time."""
     header = {plain(name): name for name in table.columns}
-    onsets, offsets = times_of(table)
+    onsets, offsets = times_of(table, latest=np.inf)  # a sequence of files may last for years
     in_waveform = np.array([view.lower().startswith("waveform") for view in table.texts(header.get("view"))], bool)
     low, high = (table.numbers(header.get(name)) for name in ("low_freq", "high_freq"))
     no_band = in_waveform | ((low == _NO_BAND[0]) & (high == _NO_BAND[1]))
@@ -43,7 +43,8 @@ def one_row_per_selection(table: Table) -> Table:
         columns["filename"] = files
     if "file_offset" in header and files:
         starts = table.numbers(header["file_offset"])
-        onsets, offsets = starts, np.round(starts + offsets - onsets, TIME_DECIMALS)
+        with np.errstate(over="ignore", invalid="ignore"):  # such times are refused as any table's are
+            onsets, offsets = starts, np.round(starts + offsets - onsets, TIME_DECIMALS)
     elif len(set(files)) > 1 or _runs_over_files(table, header):
         raise EarmarkError(
             f"{table.source}: the times run on across several files; "

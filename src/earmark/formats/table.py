@@ -125,8 +125,14 @@ class Table:
         """A column as text. Empty cells, and all cells of a column that is absent, are ''."""
         if header is None:
             return [""] * len(self)
-        cells = enumerate(self.columns[header])
-        return [cell.strip() if type(cell) is str else self._text(cell, row, header) for row, cell in cells]
+        cells = self.columns[header]
+        try:
+            return list(map(str.strip, cells))
+        except TypeError:
+            return [own.strip() if type(own) is str else self._text(own, row, header) for row, own in enumerate(cells)]
+
+    def has_numbers(self, header: str) -> bool:
+        return any(is_number(self._text(cell, row, header)) for row, cell in enumerate(self.columns[header]))
 
     def numbers(self, header: str | None) -> Floats:
         """A column as numbers. Empty cells, and all cells of a column that is absent, are NaN."""
@@ -146,7 +152,7 @@ class Table:
             return str(cell).strip()
         role = ROLES.get(plain(header))
         if role == "event_labels" and not isinstance(cell, dict) and not any(isinstance(tag, _NESTED) for tag in cell):
-            return join_tags(cell)
+            return join_tags(self._text(tag, row, header) for tag in cell)
         if role is not None:
             raise self.error(row, f"the {header} must be one value, not a {type(cell).__name__}")
         return ""
