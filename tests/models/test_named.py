@@ -113,6 +113,11 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(server, cli, clip,
     assert len(read_model_info(model_folder("audioset-small")).classes) == 447
 
 
+def test_a_model_that_was_partly_cleaned_from_the_cache_is_made_again():
+    (model_folder("audioset-small") / "model.json").unlink()
+    assert len(read_model_info(model_folder("audioset-small")).classes) == 447
+
+
 def test_tuning_some_classes_is_stored_in_the_named_model(clip):
     scores = earmark.load("audioset-small").scores(clip, classes=CLASSES[:1])
     truth = earmark.Events.from_rows([(scores.recordings[0], 0, 2, CLASSES[0])], durations=[2])

@@ -207,11 +207,13 @@ def test_cached_features_that_were_cut_short_are_computed_again(scapes, cli, tmp
     assert {path: path.read_bytes() for path in whole} == whole
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="torchrun needs libuv, which torch lacks on Windows")
 def test_two_processes_train_one_model(scapes, tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     command = ["-m", "earmark", "train", *own_data(scapes), "--set=training.steps=150", "--json", "-o", tmp_path]
     result = subprocess.run([*launcher, *command], capture_output=True, text=True, timeout=240, check=False)
     assert result.returncode == 0, result.stderr
+    assert "deprecated" not in result.stderr
     assert json.loads(result.stdout)["figures"]["segment_f1"] > 0.8
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earmark.core.errors import EarmarkError
-from earmark.core.files import PathLike, atomic
+from earmark.core.files import PathLike
 from earmark.formats.model import is_model
 from earmark.models import audioset
 from earmark.models.downloads import cache_folder
@@ -54,8 +54,7 @@ def _install(name: str) -> None:
     provenance = {"source": audioset.CHECKPOINTS[encoder], "licence": audioset.LICENCE}
     model = frame_level_model(pretrained, audioset.fetch_classes(), provenance)
     try:
-        with atomic(folder) as draft:
-            model.write(draft)
-    except OSError:
+        model.write(folder)
+    except (EarmarkError, OSError):
         if not is_model(folder):  # otherwise another process was quicker
             raise

@@ -88,7 +88,7 @@ def _is_whole(path: Path) -> bool:
     """After a power cut, a file may have its name and not its contents."""
     try:
         np.load(path, mmap_mode="r")
-    except (FileNotFoundError, EOFError, ValueError):
+    except (OSError, EOFError, ValueError):
         return False
     return True
 

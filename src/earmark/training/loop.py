@@ -46,7 +46,9 @@ class Loop:
         to_accelerate = self.trainer.device.type == "cuda"
         if self.processes.count > 1:
             spare = bool(self.trainer.student.each_encoder())  # some encoders hold weights that they never use
-            self.forward = DistributedDataParallel(self.trainer, broadcast_buffers=False, find_unused_parameters=spare)
+            self.forward = DistributedDataParallel(
+                self.trainer, forward_sync_buffers=False, find_unused_parameters=spare
+            )
         saved, count, stretches, pace = time.monotonic(), 1, 0, 0.0
         while progress.validations < self.settings.validations:
             # A stretch ends at the next validation, so that where it falls does not depend on the clock.
