@@ -1,5 +1,6 @@
 """Networks that start from pretrained encoders, given by name, by file or by Hugging Face name."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -32,7 +33,7 @@ def pretrained_network(crnn: Architecture | None, encoders: Sequence[PathLike], 
 
 
 def read_pretrained(source: PathLike) -> Pretrained:
-    name = Path(source).as_posix()  # on Windows too, a Hugging Face name has a slash
+    name = str(source).replace(os.sep, "/")  # on Windows too, a Hugging Face name has a slash
     if name in audioset.CHECKPOINTS:
         return fetch(audioset.CHECKPOINTS[name], partial(_read_published, name))
     if Path(source).is_file() or Path(source).suffix in (".pt", ".pth", ".ckpt"):
