@@ -231,6 +231,14 @@ def test_a_truncated_container_is_an_error(tmp_path, name, options):
         read_audio(path)
 
 
+def test_a_truncated_avi_is_an_error(tmp_path):
+    path = encode(tmp_path / "x.avi", noise(3), "pcm_s16le", video=True)
+    assert audio_info(path).duration == 3
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(EarmarkError, match="cut short"):
+        audio_info(path)
+
+
 def test_a_playlist_is_not_followed(tmp_path):
     soundfile.write(tmp_path / "other.wav", tone(), RATE)
     (tmp_path / "x.mp4").write_text("ffconcat version 1.0\nfile other.wav\n")

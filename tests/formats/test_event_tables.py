@@ -155,6 +155,10 @@ def test_desed(shared):
     assert len(read_events(folder / "predictions0.5.csv")) == len(pd.read_csv(folder / "predictions0.5.csv"))
 
 
+def test_only_a_line_end_or_a_comma_parts_tags(saved):
+    assert read_events(saved("filename\tevent_labels\na.wav\tdog\u2028bark\n")).classes == ("dog\u2028bark",)
+
+
 def test_tags_may_be_a_list(saved, tmp_path):
     rows = [{"filename": "a.wav", "labels": ["dog", "speech, male"], "about": {"site": 1}}]
     pl.DataFrame(rows).cast({"filename": pl.Binary, "labels": pl.List(pl.Binary)}).write_parquet(tmp_path / "a.parquet")

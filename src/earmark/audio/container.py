@@ -10,6 +10,7 @@ from av.container import InputContainer
 
 from earmark.audio.decoder import AudioInfo, ends_early
 from earmark.audio.samples import as_float
+from earmark.audio.sound_file import check_size
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_GAP_SECONDS
@@ -77,6 +78,9 @@ class Container:
         track, kind = self._track, self._file.format.name
         if "mp4" in kind and track.duration and track.time_base:
             return float(((track.start_time or 0) + track.duration) * track.time_base)
+        if kind == "avi":  # FFmpeg shortens its stated length to suit a file that is cut short
+            with self._path.open("rb") as file:
+                check_size(self._path, int.from_bytes(file.read(8)[4:], "little"), self._path.stat().st_size - 8)
         ends = {track.index: 0.0}
         with _opened(self._path) as again:
             for packet in again.demux():

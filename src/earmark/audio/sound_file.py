@@ -118,8 +118,7 @@ def _check_length(path: Path, log: str) -> None:
     if not sizes and stray is None and len(log.encode()) > _FULL_LOG:
         sizes, stray = _walk_chunks(path)
     for stated, held in sizes:
-        if stated - held > _HARMLESS_BYTES and not states_no_length(stated):
-            raise EarmarkError(f"{path}: the file is cut short: it holds {held:,} of the {stated:,} bytes it states")
+        check_size(path, stated, held)
     if all(note in log for note in _UNFINISHED_OGG):
         raise EarmarkError(f"{path}: the file is cut short")
     if stray is not None and _holds_audio_after(path, stray):
@@ -127,6 +126,11 @@ def _check_length(path: Path, log: str) -> None:
             f"{path}: the header states less audio than the file holds, as when a recorder loses power."
             " `sox --ignore-length` can repair it"
         )
+
+
+def check_size(path: Path, stated: int, held: int) -> None:
+    if stated - held > _HARMLESS_BYTES and not states_no_length(stated):
+        raise EarmarkError(f"{path}: the file is cut short: it holds {held:,} of the {stated:,} bytes it states")
 
 
 def _walk_chunks(path: Path) -> tuple[list[tuple[int, int]], int | None]:

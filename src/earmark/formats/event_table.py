@@ -1,6 +1,7 @@
 """What the rows of a table mean. Every format is read into a table, so labels are checked here and only here."""
 
 import csv
+import io
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -200,7 +201,7 @@ def _tags(table: Table, names: Sequence[str], label_header: str | None, timed: b
             if len(cell) > csv.field_size_limit():
                 raise table.error(row, f"the list of tags has {len(cell):,} characters")
             if cell or not timed:
-                lines = csv.reader(cell.splitlines(keepends=True), skipinitialspace=True)
+                lines = csv.reader(io.StringIO(cell, newline=""), skipinitialspace=True)
                 tags[name].update(tag.strip() for line in lines for tag in line)
     if label_header is not None and not timed:
         for name, label in zip(names, _labels(table, label_header), strict=True):
