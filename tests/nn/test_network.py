@@ -133,6 +133,24 @@ def test_frozen_inference_matches_the_plain_formula(seed):
     torch.testing.assert_close(tuple(ours(features)), published.eval()(features), atol=1e-5, rtol=0)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_skipping_the_padding_of_a_short_recording_changes_no_score(seed):
+    ours, published, features = random_pair(seed)
+    padding = torch.randn(3, 1, features.shape[2]).expand(-1, 250 + seed, -1)
+    features = torch.cat([features, padding], 1)
+    features[0] = padding[0, 0]
+    freeze(ours.eval(), bfloat16=False)
+    torch.testing.assert_close(tuple(ours(features)), published.eval()(features), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("dilation", [2, 4, 7, 16])
+@pytest.mark.parametrize("frames", [1, 31, 64, 97])
+def test_any_dilation_suits_any_length(dilation, frames):
+    conv = DynamicConv(BlockShape(19, 10, 4, ((1, dilation, dilation, 3),), (1, 2)), dilate_time=True).eval()
+    x = torch.randn(1, 19, frames, 40)
+    torch.testing.assert_close(conv(x), deepcopy(conv).double()(x.double()), atol=1e-5, rtol=0, check_dtype=False)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_bfloat16_rounds_the_operands_and_nothing_else(seed):
     torch.manual_seed(seed)
@@ -181,6 +199,16 @@ def test_a_window_scores_the_same_in_any_company(precision):
         assert np.array_equal(clips, clips_alone)
     assert not together[2][0].any()
     assert together[3][0].all()
+
+
+@pytest.mark.parametrize("heard", [1, 16_000, 77_777, 157_951, 157_952, 159_999])
+def test_a_padded_window_scores_as_it_does_in_the_unfrozen_network(heard):
+    torch.manual_seed(0)
+    network, window = Network(PRESETS["small"], 3).eval(), np.zeros(160_000, np.float32)
+    network.front_end.high[:] = -40  # wide features, which a wrong frame could not hide in
+    window[:heard] = np.random.default_rng(0).standard_normal(heard)
+    [(frames, _)] = Scorer(network, device="cpu", precision="float32").score([window])
+    np.testing.assert_allclose(frames, network(torch.from_numpy(window)[None]).frames[0].detach(), atol=2e-6)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the instruction is x86's")

@@ -10,7 +10,7 @@ import torch
 from earmark.core.arrays import Floats
 from earmark.nn.cpu.threads import on_each_core
 from earmark.nn.devices import Precision, choose_device, uses_bfloat16
-from earmark.nn.frozen import freeze
+from earmark.nn.frozen import FrozenFrontEnd, freeze
 from earmark.nn.network import Network
 
 ACCELERATOR_BATCH = 32
@@ -25,6 +25,7 @@ class Scorer:
         self.network = deepcopy(network).to(self.device).eval().requires_grad_(False)
         if self.device.type == "cpu" and network.architecture.has_crnn:
             freeze(self.network.crnn, bfloat16=self.bfloat16)
+            self.network.add_module("front_end", FrozenFrontEnd(self.network.front_end))
         for encoder in self.network.each_encoder():
             encoder.compile_for_inference(bfloat16=self.bfloat16)
 
@@ -47,7 +48,7 @@ class Scorer:
         with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, enabled=autocast):
             prediction = self.network(torch.tensor(windows, device=self.device))
         frames, clips = (scores.cpu().numpy() for scores in prediction)
-        silent = ~windows.any(axis=1)
+        silent = ~(windows != 0).any(axis=1)
         frames[silent] = clips[silent] = 0
         return frames, clips
 

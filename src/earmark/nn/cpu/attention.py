@@ -6,7 +6,7 @@ import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.formats.architecture import KERNELS
-from earmark.nn.cpu.products import vectorised
+from earmark.nn.cpu.vectors import inlined, vectorised
 
 
 class Attention(NamedTuple):
@@ -21,18 +21,22 @@ class Attention(NamedTuple):
 
 
 @vectorised
-def attend(x: Floats, attention: Attention) -> Floats:
-    """Each bin's gains: 1 for the static channels, then each branch's weight for each of its kernels."""
+def attend(x: Floats, attention: Attention, repeated: int, repeats: int) -> Floats:
+    """Each bin's gains: 1 for the static channels, then each branch's weight for each of its kernels.
+
+    The frame `repeated` stands for `repeats` more that were left out.
+    """
     bins, channels, frames = x.shape
     means = np.zeros((bins + 2) * channels, np.float32)
     for bin_ in range(bins if len(attention.hidden_bias) else 0):
         for channel in range(channels):
-            total = np.float32(0)
+            total = np.float32(repeats) * x[bin_, channel, repeated]
             for t in range(frames):
                 total += x[bin_, channel, t]
-            means[(bin_ + 1) * channels + channel] = total / frames
+            means[(bin_ + 1) * channels + channel] = total / (frames + repeats)
     hidden = np.empty((bins, len(attention.hidden_bias)), np.float32)
-    for unit, weights in enumerate(attention.hidden_weight):
+    for unit in range(len(attention.hidden_bias)):
+        weights = attention.hidden_weight[unit]
         for bin_ in range(bins):
             hidden[bin_, unit] = max(_dot(weights, means[bin_ * channels :]) + attention.hidden_bias[unit], 0)
     gains, units = np.ones((bins, 1 + len(attention.logit_bias)), np.float32), attention.logit_weight.shape[1]
@@ -51,7 +55,7 @@ def attend(x: Floats, attention: Attention) -> Floats:
     return gains
 
 
-@vectorised
+@inlined
 def _dot(weights: Floats, values: Floats) -> np.float32:
     total = np.float32(0)
     for i in range(len(weights)):

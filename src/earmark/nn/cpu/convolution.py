@@ -8,11 +8,12 @@ from torch import Tensor
 
 from earmark.core.arrays import Floats, Ints
 from earmark.formats.architecture import MAX_DILATION
-from earmark.nn.cpu.mixing import Plan, mix, unmix
-from earmark.nn.cpu.products import LANES, add_product, pack_bfloat16, padded, transpose, vectorised
+from earmark.nn.cpu.mixing import Plan, mix, mix_and_spread, unmix
+from earmark.nn.cpu.products import add_product, pack_bfloat16, transpose
 from earmark.nn.cpu.tensors import as_tensor, by_bin, each_clip, zeros
 from earmark.nn.cpu.threads import on_each_core
-from earmark.nn.cpu.winograd import POINTS, add_gathered, pair_count, spread_inputs, spread_kernels
+from earmark.nn.cpu.vectors import LANES, add_row, padded, vectorised
+from earmark.nn.cpu.winograd import POINTS, columns_for, gather, line_length, spread_inputs
 
 _CHUNK = 24
 """Mixed rows that are made at once, and used while they are in cache."""
@@ -30,7 +31,9 @@ class Convolve(torch.autograd.Function):
         mixing = gains.detach().contiguous().numpy()
         clips, bins, _, frames = inputs.shape
         out = np.empty((clips, bins, len(bias), frames), np.float32)
-        each_clip(lambda clip: convolve(inputs[clip], rows, biases, mixing[clip], plan, None, out[clip]), clips)
+        each_clip(
+            lambda clip: convolve(inputs[clip], rows, biases, mixing[clip], plan, None, 0, bins, out[clip]), clips
+        )
         ctx.arrays, ctx.plan = (inputs, rows, mixing), plan
         return as_tensor(out)
 
@@ -53,37 +56,39 @@ class Convolve(torch.autograd.Function):
 
 
 @vectorised
-def convolve(x: Floats, weight: Floats, bias: Floats, gains: Floats, plan: Plan, words: Any, out: Floats) -> None:
-    """`words` is True for bfloat16 operands, or None, for which numba does not compile those branches."""
+def convolve(
+    x: Floats, weight: Floats, bias: Floats, gains: Floats, plan: Plan, words: Any, low: int, high: int, out: Floats
+) -> None:
+    """Fills the bins `low:high`. `words` is True for bfloat16 operands, or None, which compiles none of that."""
     bins, channels, frames = x.shape
     depth = channels if words is None else channels // 2
-    mixed, kernels = np.empty((_CHUNK, 3 * channels), np.float32), np.zeros((POINTS, _CHUNK, 3, channels), np.float32)
-    line = np.empty(frames + 4 * _MARGIN, np.float32)
+    kernels = np.zeros((POINTS, _CHUNK, 3, channels), np.float32)
     a_rows, a_steps, b_steps = np.arange(_CHUNK) * 3 * depth, np.arange(3 * depth), np.empty(3 * depth, np.intp)
-    for bin_ in range(bins):
+    for bin_ in range(low, high):
         for channel in range(len(bias)):
             out[bin_, channel] = bias[channel]
     for first, last, time_reach, reach in plan.groups:
         # The bins within reach take turns in a few slots.
-        columns, slots, ready = padded(pair_count(frames, time_reach)), min(_BINS + 2 * reach, bins), 0
+        columns, slots, ready = columns_for(frames, time_reach), min(_BINS + 2 * reach, bins), max(low - reach, 0)
         inputs = np.zeros((slots, POINTS, channels, columns), np.float32)
+        lines = np.zeros((channels, line_length(frames, time_reach)), np.float32)
+        line = np.empty(lines.shape[1], np.float32)
         if words is not None:
             input_words = np.empty((slots, POINTS, depth * columns), np.uint32)
             kernel_words = np.empty((3 * _CHUNK, depth), np.uint32)
         sums, sum_rows = np.empty((POINTS, _CHUNK, columns), np.float32), np.arange(_CHUNK) * columns
-        for lowest in range(0, bins, _BINS):
-            while ready < min(lowest + _BINS + reach, bins):
-                spread_inputs(x[ready], time_reach, line, inputs[ready % slots])
+        for lowest in range(low, high, _BINS):
+            while ready < min(min(lowest + _BINS, high) + reach, bins):
+                spread_inputs(x[ready], time_reach, lines, inputs[ready % slots])
                 if words is not None:
                     pack_bfloat16(inputs[ready % slots].reshape(POINTS, -1), input_words[ready % slots])
                 ready += 1
             for start in range(first, last, _CHUNK):
                 rows = sum_rows[: last - start]
-                for bin_ in range(lowest, min(lowest + _BINS, bins)):
+                for bin_ in range(lowest, min(lowest + _BINS, high)):
                     sides = range(int(bin_ < reach), 2 + int(bin_ + reach < bins))
                     for side in sides:
-                        mix(weight, side, gains[bin_], plan, start, mixed[: len(rows)])
-                        spread_kernels(mixed[: len(rows)], side, kernels)
+                        mix_and_spread(weight, side, gains[bin_], plan, start, len(rows), kernels)
                         slot, steps = (bin_ + (side - 1) * reach) % slots, b_steps[side * depth :]
                         for channel in range(depth):
                             steps[channel] = (slot * POINTS * depth + channel) * columns
@@ -97,7 +102,8 @@ def convolve(x: Floats, weight: Floats, bias: Floats, gains: Floats, plan: Plan,
                             pack_bfloat16(kernels[point, : len(rows)].reshape(-1, channels), kernel_words)
                             add_product(into, rows, kernel_words, a_rows, a, input_words[0, point], b, columns)
                     for row in range(len(rows)):
-                        add_gathered(sums, row, time_reach, line, out[bin_, plan.channels[start + row]])
+                        gather(sums, row, time_reach, frames, line)
+                        add_row(line, out[bin_, plan.channels[start + row]])
 
 
 @vectorised

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from earmark.core.arrays import Floats
-from earmark.nn.cpu.products import add_product, padded, sigmoid, transpose, vectorised
+from earmark.nn.cpu.products import add_product, sigmoid, transpose
 from earmark.nn.cpu.tensors import as_tensor, by_bin, each_clip, zeros
 from earmark.nn.cpu.threads import on_each_core
+from earmark.nn.cpu.vectors import padded, vectorised
 
 
 class Gate(NamedTuple):

@@ -9,7 +9,8 @@ import numpy as np
 
 from earmark.core.arrays import Floats, Ints
 from earmark.formats.architecture import KERNELS
-from earmark.nn.cpu.products import vectorised
+from earmark.nn.cpu.vectors import LANES, ONE, WIDE, Vector, Width, inlined, load, store, vectorised
+from earmark.nn.cpu.winograd import spread_kernel
 
 
 class BasisRow(NamedTuple):
@@ -49,16 +50,60 @@ class Plan(NamedTuple):
         return cls(*(np.array(table, np.intp) for table in (groups, channels, sources, gains)))
 
 
-@vectorised
+class _Blend(NamedTuple):
+    """One frequency tap of a mixed row: where its sources start in the weight, and their gains."""
+
+    starts: tuple[int, int, int, int]
+    gains: tuple[np.float32, np.float32, np.float32, np.float32]
+
+
+@inlined
 def mix(weight: Floats, side: int, gains: Floats, plan: Plan, start: int, mixed: Floats) -> None:
     """Fill `mixed` with one frequency tap of the mixed rows from `start` on."""
+    whole = mixed.shape[1] // LANES * LANES
     for row in range(len(mixed)):
-        sources, which, out = plan.sources[start + row], plan.gains[start + row], mixed[row]
-        k0, k1 = weight[sources[0], side], weight[sources[1], side]
-        k2, k3 = weight[sources[2], side], weight[sources[3], side]
-        g0, g1, g2, g3 = _gain(gains, which[0]), _gain(gains, which[1]), _gain(gains, which[2]), _gain(gains, which[3])
-        for i in range(len(out)):
-            out[i] = g0 * k0[i] + g1 * k1[i] + g2 * k2[i] + g3 * k3[i]
+        blend = _blend(weight, side, gains, plan, start + row)
+        for i in range(0, whole, LANES):
+            store(mixed[row], i, _mixed(weight, blend, i, WIDE))
+        for i in range(whole, mixed.shape[1]):
+            store(mixed[row], i, _mixed(weight, blend, i, ONE))
+
+
+@inlined
+def mix_and_spread(weight: Floats, side: int, gains: Floats, plan: Plan, start: int, rows: int, points: Floats) -> None:
+    """`mix`, straight into one side of Winograd's point × row × side × channel."""
+    channels = points.shape[3]
+    for row in range(rows):
+        blend, at = _blend(weight, side, gains, plan, start + row), (3 * row + side) * channels
+        if channels >= LANES:
+            _spread_row(weight, blend, points, at, WIDE)
+        else:
+            _spread_row(weight, blend, points, at, ONE)
+
+
+@inlined
+def _spread_row(weight: Floats, blend: _Blend, points: Floats, at: int, width: Width) -> None:
+    channels = points.shape[3]
+    for first in range(0, channels, len(width)):
+        i = min(first, channels - len(width))  # the last vector overlaps the one before
+        a, b = _mixed(weight, blend, i, width), _mixed(weight, blend, i + channels, width)
+        spread_kernel(a, b, _mixed(weight, blend, i + 2 * channels, width), points, at + i)
+
+
+@inlined
+def _blend(weight: Floats, side: int, gains: Floats, plan: Plan, row: int) -> _Blend:
+    sources, which, step, at = plan.sources[row], plan.gains[row], weight[0].size, side * weight.shape[2]
+    return _Blend(
+        (sources[0] * step + at, sources[1] * step + at, sources[2] * step + at, sources[3] * step + at),
+        (_gain(gains, which[0]), _gain(gains, which[1]), _gain(gains, which[2]), _gain(gains, which[3])),
+    )
+
+
+@inlined
+def _mixed(weight: Floats, blend: _Blend, i: int, width: Width) -> Vector:
+    (a, b, c, d), gains = blend
+    half = load(weight, a + i, width) * gains[0] + load(weight, b + i, width) * gains[1]
+    return half + load(weight, c + i, width) * gains[2] + load(weight, d + i, width) * gains[3]
 
 
 @vectorised
@@ -79,6 +124,6 @@ def unmix(
             d_gains[which] += d_gain
 
 
-@vectorised
+@inlined
 def _gain(gains: Floats, which: int) -> np.float32:
     return np.float32(gains[which] if which >= 0 else 0)

@@ -4,10 +4,8 @@ Operands are flat arrays addressed through tables of positions. A convolution's 
 table: nothing is unfolded or packed, which is what BLAS would spend much of its time on at these sizes.
 """
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -17,21 +15,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import compiled
-
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-
-
-def vectorised(kernel: Kernel) -> Kernel:
-    """Compile a kernel whose sums may be reordered, as SIMD needs. NaN and infinity keep their meaning."""
-    # numba names a cache after its kernel and checks only the kernel's own file, yet these call each other.
-    kernel.__qualname__ += f"_{_STAMP:08x}"
-    return compiled(fastmath={"arcp", "contract", "nsz", "reassoc"})(kernel)
-
-
-LANES = 16
-"""Frames that a tile computes at once. Rows are padded to a multiple of it."""
+from earmark.nn.cpu.vectors import LANES, in_all_lanes, vectorised
 
 _FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")  # type: ignore
 HAS_BFLOAT16: bool = "+avx512bf16" in _FEATURES
@@ -101,10 +85,8 @@ def _tile(height: int) -> Callable[..., None]:
         with cgutils.for_range(builder, a_steps.nitems) as step:
             lanes = load(address(builder.gep(b.data, [column]), b_steps, step.index), operand)
             for source, total in zip(sources, totals, strict=True):
-                scalar = builder.load(address(source, a_steps, step.index))
-                in_first_lane = builder.insert_element(operand(None), scalar, ir.IntType(32)(0))
-                in_all_lanes = builder.shuffle_vector(in_first_lane, in_first_lane, _WORDS(None))
-                builder.store(_multiply_add(builder, builder.load(total), in_all_lanes, lanes), total)
+                weight = in_all_lanes(builder, operand, builder.load(address(source, a_steps, step.index)))
+                builder.store(_multiply_add(builder, builder.load(total), weight, lanes), total)
         for target, total in zip(targets, totals, strict=True):
             builder.store(builder.load(total), builder.bitcast(target, _FLOATS.as_pointer()), align=4)
 
@@ -115,12 +97,6 @@ def _tile(height: int) -> Callable[..., None]:
 
 
 _add_tall_tile, _add_short_tile = _tile(_TALL), _tile(_SHORT)
-
-
-@vectorised
-def padded(frames: int) -> int:
-    """The length of a row that holds this many frames."""
-    return -(-frames // LANES) * LANES
 
 
 @vectorised

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from earmark.core.arrays import Floats
-from earmark.nn.cpu.products import sigmoid, vectorised
+from earmark.nn.cpu.products import sigmoid
 from earmark.nn.cpu.tensors import each_clip
+from earmark.nn.cpu.vectors import vectorised
 
 
 def run_gru(gru: nn.GRU, x: Tensor) -> Tensor:
