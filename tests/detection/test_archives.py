@@ -126,7 +126,7 @@ def test_a_killed_run_goes_on_without_losing_or_repeating_an_event(cli, model, t
     assert output.read_text() == cli("detect", audio, "--model", model).out
 
 
-@pytest.mark.parametrize("room", [200, 700], ids=["in the journal", "in the table"])
+@pytest.mark.parametrize("room", [40, 700], ids=["in the journal", "in the table"])
 def test_a_full_disk_loses_nothing(cli, model, archive, tmp_path, room):
     resource, output = pytest.importorskip("resource"), tmp_path / "out.tsv"
     clean, limits = cli("detect", archive, "--model", model).out, resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -137,7 +137,7 @@ def test_a_full_disk_loses_nothing(cli, model, archive, tmp_path, room):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (status, len(err.splitlines()), output.read_text()) == (1, 1, "earlier")
-    assert len(finished(output)) == (6 if room > 200 else 0)
+    assert len(finished(output)) == (6 if room > 40 else 0)
     assert cli("detect", archive, "--model", model, "-o", output).status == 0
     assert output.read_text() == clean
 

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import sys
+import threading
 from contextlib import nullcontext
 from importlib.machinery import ModuleSpec
 from types import SimpleNamespace
@@ -69,7 +70,8 @@ def test_an_event_comes_while_the_pipe_is_still_open(model, monkeypatch):
     reading, writing = os.pipe()
     with os.fdopen(reading) as ours, os.fdopen(writing, "wb", buffering=0) as theirs:
         monkeypatch.setattr(sys, "stdin", ours)
-        theirs.write((bursts(2, [(0.2, 0.7)]) * 127 + 128).astype(np.uint8).tobytes())
+        audio = (bursts(2, [(0.2, 0.7)]) * 127 + 128).astype(np.uint8).tobytes()
+        threading.Thread(target=theirs.write, args=(audio,)).start()  # a pipe may hold only 4 kB
         event = next(earmark.listen(model=model, sample_rate=8000, encoding="u8"))
     assert event[1:3] == pytest.approx((0.2, 0.7), abs=0.05)
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import random
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ import polars as pl
 import pytest
 import soundfile
 
-from earmark import EarmarkError, read_events
+from earmark import EarmarkError, evaluate, read_events
 from earmark.core.events import Span
+from earmark.formats import delimited
 from earmark.formats.events import read_durations, read_spans
 
 HEADER = "filename\tonset\toffset\tevent_label\n"
@@ -193,3 +195,32 @@ def test_a_name_is_one_recording_however_its_accents_are_stored(saved):
 def test_an_empty_table_of_durations_or_spans(saved, read):
     with pytest.raises(EarmarkError, match="the file is empty"):
         read(saved(""))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_table_reads_as_a_small_one_does(seed, tmp_path, monkeypatch):
+    """Polars parses the large ones, unless a row is out of the ordinary."""
+    rng, path = random.Random(seed), tmp_path / "events.csv"
+    odd = ["", " ", "NA", "nan", "1,5", "1e-3", " 2 ", "007", "# note", "filename", "'=1", '"a"', "\n", "inf", "é"]
+
+    def outcome(large):
+        monkeypatch.setattr(delimited, "LARGE", large)
+        try:
+            events = read_events(path)
+        except EarmarkError as error:
+            return str(error)
+        return list(events), events.recordings, None if events.detected is None else events.detected.tolist()
+
+    for _ in range(60):
+        rows = [["filename", "onset", "offset", "event_label", "confidence", "detected"]]
+        rows += [[rng.choice("ab"), str(rng.random()), str(3 + rng.random()), "dog", "0.5", "True"] for _ in range(3)]
+        rows += [["quiet", "", "", "", "", ""]]
+        for _ in range(rng.randrange(3)):
+            rng.choice(rows[1:])[rng.randrange(6)] = rng.choice(odd)
+        path.write_text("".join(",\t"[seed % 2].join(row) + "\n" for row in rows), "utf-8")
+        assert outcome(0) == outcome(10**9), path.read_text("utf-8")
+
+
+def test_a_span_may_end_at_any_large_number():
+    events = read_events({"a": [(1, 2, "dog")]}, reviewed={"a": [(0, 1e9)]}, durations={"a": 10})
+    assert evaluate(events, events)["segment_f1"] == 1

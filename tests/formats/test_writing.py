@@ -1,10 +1,12 @@
 """What we write reads back the same, here and in other tools."""
 
 import csv
+import re
 import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import soundfile
 from praatio import textgrid
@@ -12,6 +14,7 @@ from praatio import textgrid
 from earmark import EarmarkError, Events, read_events, write_events
 from earmark.core.events import Span
 from earmark.core.names import recording_id
+from earmark.formats import writing
 from earmark.formats.clips import cut
 from earmark.formats.writing import FORMATS
 
@@ -190,3 +193,19 @@ def test_convert_command(cli, tmp_path):
     assert (outcome.status, outcome.out) == (0, "")
     clip, rate = soundfile.read(tmp_path / "clips/_._dog/x_0.500-0.750.wav", dtype="int16")
     assert (rate, clip.tolist()) == (8000, samples[2000:].tolist())
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.csv", "a.parquet"])
+def test_a_large_table_is_written_as_a_small_one_is(candidates, name, tmp_path, monkeypatch):
+    events = candidates.take([-1, 0, 1, -1, 2], names=["-quiet", 'a "b".wav', "c,d\te.wav", "é", "=f"])
+    events = replace(events, low_hz=np.where(events.detected, np.nan, 100.0), high_hz=None)
+    write_events(events, tmp_path / f"small-{name}")
+    monkeypatch.setattr(writing, "LARGE", 0)
+    write_events(events, tmp_path / f"large-{name}")
+
+    def read(path):
+        if path.suffix == ".parquet":
+            return pl.read_parquet(path).to_dicts()
+        return re.sub(r"\d[\d.]*e-\d+|0\.0000\d+", lambda tiny: repr(float(tiny[0])), path.read_text("utf-8"))
+
+    assert read(tmp_path / f"large-{name}") == read(tmp_path / f"small-{name}")

@@ -28,3 +28,10 @@ def test_a_tone_and_its_box_are_drawn_where_they_are():
 def test_one_recording_only():
     with pytest.raises(EarmarkError, match="one recording"):
         draw_recording(np.zeros(100), 16000, Events.from_rows([], recordings=["a", "b"]))
+
+
+def test_events_and_scores_draw_themselves_in_a_notebook():
+    events = Events.from_rows([("b.wav", 0.2, 0.6, "$x^$", 0.9)], recordings=["a.wav", "b.wav"])
+    scores = Scores.from_arrays([[[0.1], [0.2]]] * 2, classes=["dog"], frame_length=0.5)
+    assert [shown._repr_png_()[:4] for shown in (events, scores)] == [b"\x89PNG"] * 2
+    assert events.take([0])._repr_png_() is None

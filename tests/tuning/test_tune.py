@@ -181,6 +181,11 @@ def test_a_model_stores_and_gives_back_tuned_settings(cli, files, tmp_path):
     applied = json.loads(cli("evaluate", *files, "--params", tmp_path / "model", "--metrics", PSDS, "--json").out)
     assert applied[PSDS] == pytest.approx(report["on_tuning_set"])
 
+    assert "tuned auto settings for owl" in cli("tune", *files, "--method", "median", "-o", tmp_path / "model").err
+    assert earmark.read_params(tmp_path / "model") == stored
+    assert cli("tune", *files, "--method", "csebb", "-o", tmp_path / "model").status == 0
+    assert earmark.read_params(tmp_path / "model").settings[1] == stored.settings[1]
+
     loudness_model(classes=["owl"]).write(tmp_path / "other")
     assert "has the classes owl" in cli("tune", *files, "-o", tmp_path / "other").err
     assert "part of the installation" in cli("tune", *files, "-o", "starter").err

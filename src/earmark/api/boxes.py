@@ -7,7 +7,8 @@ from earmark.api.postprocessing import read_params
 from earmark.boxing.params import UNTUNED_METHOD, Params
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
-from earmark.core.files import PathLike, refuse_to_overwrite
+from earmark.core.files import PathLike
+from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.scores import read_scores
 from earmark.formats.writing import write_events
 from earmark.metrics.outputs import Threshold
@@ -29,7 +30,7 @@ def boxes(
     Give either `params` (anything that `read_params` takes), or a `method` with any `settings` of its own: one value
     each, or one per class. `clip_mask` lets a class count only where its clip score passes the threshold too.
 
-    >>> boxes("scores/", method="csebb", settings={"step": 0.48, "merge_abs": 0.2}).decided()  # doctest: +SKIP
+    >>> boxes("scores/", method="csebb", settings={"step": 0.48, "merge_abs": 0.2}).decided()
     """
     if params is not None and (method or settings or clip_mask):
         raise EarmarkError("params already hold the method and its settings: give one or the other")

@@ -1,5 +1,6 @@
 """Events from one format to another, or to audio clips."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,12 @@ from earmark.audio.files import find_audio
 from earmark.audio.reading import audio_info
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
-from earmark.core.files import PathLike, refuse_to_overwrite
+from earmark.core.files import PathLike
 from earmark.core.names import match_recordings
 from earmark.formats.clips import write_clips
-from earmark.formats.events import read_events
+from earmark.formats.events import LABEL_SUFFIXES, read_events
+from earmark.formats.folders import files_below
+from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.writing import write_events
 
 
@@ -50,7 +53,9 @@ def convert(
     if audio is not None:
         labels, paths = _paired(labels, find_audio(audio))
     if output is not None:
-        refuse_to_overwrite(output, [events, reviewed, *paths])
+        is_folder = isinstance(events, str | os.PathLike) and Path(events).is_dir()
+        sources = files_below(Path(events), LABEL_SUFFIXES).values() if is_folder else ()
+        refuse_to_overwrite(output, [events, reviewed, *sources, *paths])
     if output is not None or clips is None:
         write_events(labels, output, format=format)
     if clips is not None:

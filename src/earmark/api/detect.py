@@ -48,7 +48,7 @@ def detect(
     is stopped goes on when it is called again. `cluster` is the address of a Ray cluster, or "local". Bad files raise
     `BadAudio` after the rest are done and written.
 
-    >>> detect("season/", output="events.csv", clock_times=True)  # doctest: +SKIP
+    >>> detect("season/", output="events.csv", clock_times=True)
     """
     if workers is not None and (cluster is None or workers < 1):
         raise EarmarkError("workers are those of a cluster: give --cluster, and at least 1 worker")

@@ -42,8 +42,8 @@ class Detector:
     ) -> Events:
         """The events above each class's tuned threshold or above `threshold`, or with `all` every candidate.
 
-        >>> load().detect("garden.wav", classes=["dog"])  # doctest: +SKIP
-        <Events: 2 in 1 recordings, classes dog>
+        >>> load().detect("garden.wav", classes=["speech"])
+        <Events: 2 in 1 recordings, classes speech>
         """
         task = task_for(self._first, classes, threshold, channel, candidates=all)
         return Outcomes(run(self._members, task, sources_of(audio, sample_rate))).joined_events()
@@ -53,7 +53,7 @@ class Detector:
     ) -> Scores:
         """The frame scores that events are made from.
 
-        >>> load().scores(numpy.zeros(16_000), sample_rate=16_000).values.shape  # doctest: +SKIP
+        >>> load().scores(numpy.zeros(16_000), sample_rate=16_000).values.shape
         (16, 11)
         """
         task = task_for(self._first, classes, None, channel, scores=True)
@@ -70,8 +70,8 @@ class Detector:
     ) -> Listener:
         """An object that takes live audio in blocks of any size, and gives the events that each completes.
 
-        >>> listener = load().listen(sample_rate=48_000)  # doctest: +SKIP
-        >>> [*listener.push([0.0] * 4800), *listener.finish()]  # doctest: +SKIP
+        >>> listener = load().listen(sample_rate=48_000)
+        >>> [*listener.push([0.0] * 4800), *listener.finish()]
         []
         """
         return Listener(self._members, task_for(self._first, classes, threshold, channel), sample_rate, channels)
@@ -80,6 +80,6 @@ class Detector:
 def load(model: Models = "starter", *, device: str = "auto", precision: Precision = "auto") -> Detector:
     """A detector from a model's name or folder. Several models with the same classes are averaged.
 
-    >>> events = load("starter").detect("garden.wav")  # doctest: +SKIP
+    >>> events = load("starter").detect("garden.wav")
     """
     return Detector(read_models(model), device=device, precision=precision)

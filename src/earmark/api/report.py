@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from earmark.audio.files import find_audio
-from earmark.core.files import PathLike, refuse_to_overwrite
+from earmark.core.files import PathLike
 from earmark.formats.events import read_events
+from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.scores import read_scores
 from earmark.review.page import MEGABYTES, write_page
 
@@ -24,7 +25,7 @@ def report(
     `scores` add curves, and `truth` adds metrics, misses and false alarms. The page carries about `megabytes` of
     audio, and plays the rest from the files.
 
-    >>> report("boxes.tsv", audio="recordings/", output="review.html")  # doctest: +SKIP
+    >>> report("boxes.tsv", audio="recordings/", output="review.html")
     """
     refuse_to_overwrite(output, [events, scores, truth])
     write_page(

@@ -1,19 +1,18 @@
 """`earmark.tune` and `earmark.compare`."""
 
-import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from earmark.api.postprocessing import read_groups, read_params, read_truth
-from earmark.boxing.params import Params
+from earmark.boxing.params import Params, setting_type
 from earmark.core.errors import EarmarkError, some_of
-from earmark.core.files import PathLike, refuse_to_overwrite
+from earmark.core.files import PathLike
+from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.scores import read_scores
 from earmark.tuning.compare import Comparison, compare_methods
 from earmark.tuning.tune import DEFAULT_METHOD, Tuned, tune_params
-
-log = logging.getLogger(__name__)
 
 
 def tune(
@@ -44,8 +43,8 @@ def tune(
     Thresholds give the best `threshold_metric`, which is collar F1 when tuning for PSDS, unless a `precision`, a
     `recall` or a number of `false_alarms` an hour is wanted. `output` is a settings file or a model.
 
-    >>> tuned = tune("scores/", "truth.tsv", durations="durations.tsv", method="csebb")  # doctest: +SKIP
-    >>> tuned.cross_validated, tuned.boxes(read_scores("test_scores/"))  # doctest: +SKIP
+    >>> tuned = tune("scores/", "truth.tsv", durations="durations.tsv", method="csebb")
+    >>> tuned.cross_validated, tuned.boxes(read_scores("test_scores/"))
     """
     frames = read_scores(scores)
     if output is not None:
@@ -135,13 +134,19 @@ def _model_at(output: PathLike, classes: Sequence[str]) -> Path | None:
 
 
 def _store_in_model(tuned: Tuned, folder: Path) -> None:
-    """The model's other classes keep their settings, unless those are of another method."""
+    """The model's other classes keep their settings. Under another method they can keep only untuned ones."""
     from earmark.formats.model import store_postprocessing
 
     before, stored = read_params(folder), tuned.to_dict()
     fresh = {name: own for name, own in stored["classes"].items() if name in tuned.fitted.per_class}
-    if before.method != tuned.method and (before.method, tuned.method) != ("csebb", "auto"):  # auto includes cSEBBs
-        if others := [name for name in before.classes if name not in fresh]:
-            log.warning("The method is now %s, with its defaults for %s.", tuned.method, some_of(others))
-        before = Params.default(before.classes, method=tuned.method)
+    untuned, pairs = setting_type(before.method)(), zip(before.classes, before.settings, strict=True)
+    if not (others := [name for name, own in pairs if name not in fresh and own != untuned]):
+        before = replace(Params.default(before.classes, method=tuned.method), thresholds=before.thresholds)
+    elif {before.method, tuned.method} == {"auto", "csebb"}:
+        stored["method"] = "auto"  # which includes cSEBBs
+    elif before.method != tuned.method:
+        raise EarmarkError(
+            f"{folder} has tuned {before.method} settings for {some_of(others)}, which these labels cannot replace:"
+            f" pass --method {before.method}, or save to a settings file"
+        )
     store_postprocessing(folder, stored | {"classes": before.to_dict()["classes"] | fresh})

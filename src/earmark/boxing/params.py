@@ -16,16 +16,17 @@ from earmark.boxing.hsebb import HSebb
 from earmark.boxing.method import Setting
 from earmark.boxing.stream import Stream
 from earmark.boxing.tsebb import Median, TSebb
+from earmark.boxing.whole import box_scores
 from earmark.core.arrays import Floats
-from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
 from earmark.core.limits import MAX_CLASSES, check_count
 from earmark.core.options import from_options
 from earmark.core.scores import Scores
+from earmark.formats.replacing import refuse_to_overwrite
 from earmark.metrics.outputs import Output, Threshold, class_thresholds
-from earmark.metrics.tracks import FrameTracks, Track, lanes_of, seconds_of
+from earmark.metrics.tracks import FrameTracks, Track
 
 METHODS: dict[str, type[Setting]] = {"auto": Auto, "csebb": CSebb, "tsebb": TSebb, "hsebb": HSebb, "median": Median}
 UNTUNED_METHOD = "csebb"
@@ -121,6 +122,7 @@ class Params:
 
     def save(self, path: PathLike) -> None:
         """Write a settings file."""
+        refuse_to_overwrite(path)
         with atomic(path) as draft:
             draft.write_text(json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
@@ -142,27 +144,7 @@ class Params:
         The median method has no fixed candidates. It gives the events at the threshold, without `detected`.
         """
         settings, thresholds = self.with_classes(scores.classes)._boxing(threshold)
-        frames = FrameTracks(scores, clip_mask=self.clip_mask)
-        tracks = in_threads(
-            lambda label: _compact(settings[label].track(frames[label], scores.bounds)),
-            range(len(settings)),
-            memory_each=frames.memory_each,
-        )
-        onsets, offsets, confidences = (np.concatenate(column) for column in zip(*tracks, strict=True))
-        order = np.lexsort((offsets, onsets))
-        onsets, offsets, confidences = onsets[order], offsets[order], confidences[order]
-        labels = np.repeat(np.arange(len(tracks)), [len(track[0]) for track in tracks])[order]
-        return Events(
-            onsets=seconds_of(onsets),
-            offsets=seconds_of(offsets),
-            labels=labels,
-            bounds=np.searchsorted(lanes_of(onsets), np.arange(len(scores) + 1)),
-            recordings=scores.recordings,
-            classes=scores.classes,
-            confidences=confidences,
-            detected=None if thresholds is None else confidences > thresholds[labels],
-            durations=scores.ends,
-        )
+        return box_scores(FrameTracks(scores, clip_mask=self.clip_mask), settings, thresholds)
 
     def stream(self, recording: str, threshold: Threshold = None) -> Stream:
         """Boxing for one recording whose scores arrive bit by bit, with the classes in the order of `classes`.
@@ -199,8 +181,3 @@ class Params:
 def _is_finite(value: Any) -> TypeGuard[float]:
     largest: Any = sys.float_info.max  # JSON's whole numbers can be too large for a float
     return isinstance(value, Real) and not isinstance(value, bool) and bool(abs(value) <= largest)
-
-
-def _compact(boxes: Track) -> tuple[Any, Any, Any]:
-    """Copies, which let go of the larger buffers that the kernels wrote into."""
-    return boxes.onsets.copy(), boxes.offsets.copy(), boxes.values.copy()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -164,6 +165,10 @@ class Events:
 
     def __repr__(self) -> str:
         return f"<Events: {len(self)} in {len(self.recordings)} recordings, classes {some_of(self.classes)}>"
+
+    def _repr_png_(self) -> Any:
+        """For notebooks."""
+        return resolve_name("earmark.plots.spectrogram:first_recording_png")(self)
 
     @property
     def owners(self) -> Ints:

@@ -2,12 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
-
-from earmark.core.errors import EarmarkError
 
 PathLike = str | os.PathLike[str]
 
@@ -34,12 +32,3 @@ def atomic(path: PathLike) -> Iterator[Path]:
             shutil.rmtree(draft)
         else:
             draft.unlink(missing_ok=True)
-
-
-def refuse_to_overwrite(output: PathLike, inputs: Iterable[object]) -> None:
-    """Stop before a result replaces a file that it is made from. Inputs that are not paths are passed over."""
-    target = Path(output)
-    if target.exists():
-        for source in inputs:
-            if isinstance(source, str | os.PathLike) and Path(source).exists() and target.samefile(source):
-                raise EarmarkError(f"{output} is also an input: choose another name for the result")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pkgutil import resolve_name
 from typing import Any, Self
 from unicodedata import normalize
 
@@ -132,6 +133,10 @@ class Scores:
 
     def __repr__(self) -> str:
         return f"<Scores: {len(self)} recordings, {len(self.values)} frames, classes {some_of(self.classes)}>"
+
+    def _repr_png_(self) -> Any:
+        """For notebooks."""
+        return resolve_name("earmark.plots.spectrogram:first_recording_png")(self)
 
     @property
     def edge_bounds(self) -> Ints:

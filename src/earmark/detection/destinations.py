@@ -6,10 +6,12 @@ from pathlib import Path
 
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
-from earmark.core.files import PathLike, refuse_to_overwrite
+from earmark.core.files import PathLike
 from earmark.detection.clock import check_start_times, clock_columns
 from earmark.detection.sources import Source
 from earmark.formats.folders import files_for
+from earmark.formats.replacing import refuse_page_over, refuse_to_overwrite
+from earmark.formats.scores import refuse_scores_over
 from earmark.formats.writing import FORMATS, format_of, is_folder, write_events
 
 STANDARD_OUTPUT = "-"
@@ -52,9 +54,11 @@ class Destinations:
         if self.scores is not None and Path(self.scores).suffix.lower() != ".npz":
             if not is_folder(self.scores):
                 raise EarmarkError(f"{self.scores}: scores go to an .npz file, or to a folder")
-            files_for(sources, ".tsv")
-        if self.report is not None and not all(isinstance(source, Path) for source in sources.values()):
-            raise EarmarkError("a report plays the recordings, so they must be files")
+            refuse_scores_over(self.scores, sources)
+        if self.report is not None:
+            refuse_page_over(self.report)
+            if not all(isinstance(source, Path) for source in sources.values()):
+                raise EarmarkError("a report plays the recordings, so they must be files")
         name = format_of(self._table, self.format)
         if self._table is not None and is_folder(self._table):
             files_for(sources, FORMATS[name].suffix)

@@ -1,7 +1,7 @@
 """Stretches of a recording's frames, and the mean of several models' on one time axis."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,13 @@ class Frames(NamedTuple):
     """Consecutive frames of one recording."""
 
     scores: Floats
-    """Frame × 2 × class: each frame's own scores, then the clip scores of the window that it lies in."""
+    """Frame × class. Until they are blended, frame × 2 × class: a frame's own, then its window's clip scores."""
     edges: Floats
 
-    def followed_by(self, later: Self) -> "Frames":
-        return Frames(np.concatenate([self.scores, later.scores]), np.concatenate([self.edges[:-1], later.edges]))
+    @staticmethod
+    def join(parts: Sequence["Frames"]) -> "Frames":
+        edges = np.concatenate([*(part.edges[:-1] for part in parts), parts[-1].edges[-1:]])
+        return Frames(np.concatenate([part.scores for part in parts]), edges)
 
     def since(self, time: float) -> "Frames":
         """The frames that end after this time."""
@@ -45,7 +47,7 @@ class Ensemble:
         if len(arrived) == 1:
             return arrived[0]
         if self._waiting:
-            arrived = [earlier.followed_by(later) for earlier, later in zip(self._waiting, arrived, strict=True)]
+            arrived = [Frames.join(pair) for pair in zip(self._waiting, arrived, strict=True)]
         edges = arrived[self._finest].edges
         edges = edges[edges <= min(frames.edges[-1] for frames in arrived)]
         self._waiting = [frames.since(edges[-1]) for frames in arrived]

@@ -1,7 +1,7 @@
 """Finished recordings on disk, so that a run that was stopped can go on."""
 
 import hashlib
-import io
+import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +19,8 @@ from earmark.detection.recording import Result, Task
 from earmark.detection.sources import Source
 from earmark.models.model import Model
 
-VERSION = 1
+VERSION = 2
+_PARTS = {"durations": "f8", "events": "f8", "values": "f4", "edges": "f8", "clip_scores": "f4"}
 
 
 def fingerprint(models: Sequence[Model], *settings: object) -> str:
@@ -35,7 +36,8 @@ def fingerprint(models: Sequence[Model], *settings: object) -> str:
 class Journal:
     """A file per finished recording, named by a hash of the settings and of the audio file's name, size and date.
 
-    So a result is never taken for that of other settings or of a file that changed since.
+    So a result is never taken for that of other settings or of a file that changed since. A file has the sizes in bytes
+    of `_PARTS`, and then those parts.
     """
 
     def __init__(self, folder: Path, settings: str, task: Task, sources: Mapping[str, Source]) -> None:
@@ -45,20 +47,22 @@ class Journal:
 
     def add(self, result: Result) -> None:
         events, scores = result
-        assert events.durations is not None
         columns = [events.onsets, events.offsets, events.labels, events.confidences, events.detected]
-        arrays: list[Any] = [events.durations, np.array([own for own in columns if own is not None], np.float64)]
-        stored = io.BytesIO()
-        for array in arrays + ([scores.values, scores.edges, scores.clip_scores] if scores else []):
-            np.save(stored, array)
-        with atomic(self._entries[events.recordings[0]]) as draft:
-            draft.write_bytes(stored.getbuffer())
+        arrays: list[Any] = [
+            events.durations,
+            np.column_stack([np.nan * events.onsets if own is None else own for own in columns]),
+        ]
+        arrays += [scores.values, scores.edges, scores.clip_scores] if scores else [[]] * 3
+        parts = [np.ascontiguousarray(*typed) for typed in zip(arrays, _PARTS.values(), strict=True)]
+        with atomic(self._entries[events.recordings[0]]) as draft, draft.open("wb") as file:
+            file.writelines(part.data for part in [np.array([part.nbytes for part in parts], "i8"), *parts])
         self.finished.update(events.recordings)
 
     def events(self) -> Iterator[Events]:
         """Each finished recording's events, in the order of the sources."""
         for name in self._names():
-            durations, columns = self._arrays(name, 2)
+            durations, rows = self._arrays(name, 2)
+            columns = rows.reshape(-1, 5).T
             yield Events(
                 onsets=columns[0],
                 offsets=columns[1],
@@ -67,7 +71,7 @@ class Journal:
                 recordings=(name,),
                 classes=self._task.params.classes,
                 confidences=columns[3],
-                detected=columns[4].astype(bool) if len(columns) > 4 else None,
+                detected=columns[4] == 1 if self._task.marks_candidates else None,
                 durations=durations,
             )
 
@@ -80,7 +84,7 @@ class Journal:
                 durations, _, values, edges, clip_scores = self._arrays(name, 5)
                 all_values.write(values.data)
                 all_edges.write(edges.data)
-                summaries.append(([len(values)], durations, clip_scores))
+                summaries.append(([len(edges) - 1], durations, clip_scores[None]))
         lengths, durations, clip_scores = map(np.concatenate, zip(*summaries, strict=True))
         return Scores(
             values=np.memmap(values_file, np.float32, "c").reshape(-1, len(classes)),
@@ -99,13 +103,16 @@ class Journal:
         return [name for name in self._entries if name in self.finished]
 
     def _arrays(self, name: str, count: int) -> list[Floats]:
+        """The first parts, flat."""
         with self._entries[name].open("rb") as file:
-            return [np.load(file) for _ in range(count)]
+            sizes = np.frombuffer(file.read(8 * len(_PARTS)), "i8")[:count]
+            return [np.frombuffer(file.read(size), kind) for size, kind in zip(sizes, _PARTS.values(), strict=False)]
 
     def _holds(self, name: str) -> bool:
         """After a power cut, a file may have its name and not its contents."""
-        with suppress(FileNotFoundError, EOFError, ValueError):
-            return bool(self._arrays(name, 5 if self._task.keep_scores else 2))
+        with suppress(FileNotFoundError, ValueError), self._entries[name].open("rb") as file:
+            sizes = np.frombuffer(file.read(8 * len(_PARTS)), "i8", len(_PARTS))
+            return bool(sizes[0] and sizes.nbytes + sizes.sum() == file.seek(0, os.SEEK_END))
         return False
 
 

@@ -55,4 +55,5 @@ class Listener:
             list(member.scorer.score(window.samples for window in windows))
             for member, windows in zip(self._members, cut.windows, strict=True)
         ]
-        return Events.join(self._recording.box(cut, scored) or [self._nothing])
+        self._recording.blend(cut, scored)
+        return self._recording.box() if self._recording.backlog or cut.last else self._nothing

@@ -6,16 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from time import monotonic
 from typing import NamedTuple
 
 from earmark.audio.samples import to_mono
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
-from earmark.detection.recording import Cut, Member, Outcome, Recording, Result, Task
+from earmark.detection.recording import Cut, Member, Outcome, Recording, Result, Task, box_together
 from earmark.detection.sources import Source, opened
 
 FILES_AHEAD = 4
+BOXING_SCORES, BOXING_SECONDS = 1 << 16, 0.1
+"""Scores are boxed once there are this many, or a finished recording has waited this long."""
 
 
 class _Step(NamedTuple):
@@ -39,23 +42,43 @@ def run(
 ) -> Iterator[Outcome]:
     """Each source's outcome, in order. `advance` is told of every stretch of audio that is done."""
     with closing(_decoded_ahead(_steps(name, source, members, task) for name, source in sources.items())) as decoded:
-        steps, *copies = _tee(decoded, len(members) + 1)
-        scored = [member.scorer.score(_windows(copies[index], index)) for index, member in enumerate(members)]
-        found: list[Events] = []
-        seconds = 0.0
-        for step in steps:
-            if isinstance(step, _Failure):
-                yield step
-            else:
-                recording, cut = step
-                scores = [list(islice(own, len(windows))) for own, windows in zip(scored, cut.windows, strict=True)]
-                found += [events for events in recording.box(cut, scores) if len(events) or cut.last]
-                advance(cut.seconds - seconds)
-                seconds = cut.seconds
-                if not cut.last:
-                    continue
-                yield recording.name, Result(Events.join(found), recording.scores())
-            found, seconds = [], 0.0
+        yield from _boxed(_blended(decoded, members, advance), task)
+
+
+def _blended(decoded: Iterator[_Item], members: Sequence[Member], advance: Callable[[float], None]) -> Iterator[_Item]:
+    """Each step, once its recording has the scores of its windows."""
+    steps, *copies = _tee(decoded, len(members) + 1)
+    scored = [member.scorer.score(_windows(copies[index], index)) for index, member in enumerate(members)]
+    for step in steps:
+        if isinstance(step, _Step):
+            recording, cut = step
+            before, pairs = recording.seconds, zip(scored, cut.windows, strict=True)
+            recording.blend(cut, [list(islice(own, len(windows))) for own, windows in pairs])
+            advance(recording.seconds - before)
+        yield step
+
+
+def _boxed(steps: Iterable[_Item], task: Task) -> Iterator[Outcome]:
+    """Boxing has a fixed cost per call, so a long recording's frames are saved up, and so are short recordings."""
+    short: list[Recording] = []
+    found: list[Events] = []
+    backlog, due = 0, 0.0
+    for step in steps:
+        is_over, is_short = isinstance(step, _Failure) or step.cut.last, False
+        if isinstance(step, _Step) and (is_short := step.recording.is_whole):
+            backlog, due = backlog + step.recording.backlog, due if short else monotonic() + BOXING_SECONDS
+            short.append(step.recording)
+        if backlog >= BOXING_SCORES or monotonic() >= due or (is_over and not is_short):
+            yield from box_together(short, task)
+            short, backlog = [], 0
+        if isinstance(step, _Failure):
+            yield step
+        elif not is_short and (is_over or step.recording.backlog >= BOXING_SCORES):
+            found.append(step.recording.box())
+            if is_over:
+                yield step.recording.name, Result(Events.join(found), step.recording.scores())
+        found = [] if is_over else found
+    yield from box_together(short, task)
 
 
 def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> Iterator[_Item]:

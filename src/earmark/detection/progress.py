@@ -5,6 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
+from pathlib import Path
 from time import monotonic
 
 from earmark.core.errors import EarmarkError
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 FIRST_WAIT, LONGEST_WAIT = 4.0, 60.0
 """Seconds between lines. They come less often as a run goes on, and a short run has none."""
+OPENED = 500
 
 
 class Progress:
@@ -34,8 +36,15 @@ class Progress:
 
     @cached_property
     def _total(self) -> float:
-        total = 0.0
-        for source in self._sources:
+        """Opening every file of a large archive would hold the run up, so a sample stands for them, byte for byte."""
+        sample, seconds = list(self._sources)[:: -(-len(self._sources) // OPENED)], 0.0
+        for source in sample:
             with suppress(EarmarkError), opened(source) as decoder:
-                total += decoder.info.duration
-        return total
+                seconds += decoder.info.duration
+        return seconds * sum(map(_size, self._sources)) / max(sum(map(_size, sample)), 1)
+
+
+def _size(source: Source) -> int:
+    with suppress(OSError):
+        return source.stat().st_size if isinstance(source, Path) else source.info.samples
+    return 0

@@ -1,13 +1,14 @@
 """One recording on its way from samples to events. Files, arrays, archives and live audio all go through this."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from earmark.audio.samples import Resampler
 from earmark.boxing.params import Params
+from earmark.boxing.stream import Stream
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
@@ -37,6 +38,14 @@ class Task:
     keep_candidates: bool = False
     keep_scores: bool = False
 
+    @property
+    def marks_candidates(self) -> bool:
+        """The median method has no fixed candidates."""
+        return self.keep_candidates and self.params.method != "median"
+
+    def wanted(self, candidates: Events) -> Events:
+        return candidates if self.keep_candidates else candidates.decided()
+
 
 class Cut(NamedTuple):
     """The windows that a block of samples completed, for each member."""
@@ -57,18 +66,22 @@ Outcome = tuple[str, Result | EarmarkError]
 
 
 class Recording:
-    """Blocks go into `cut`, and the scores of its windows into `box`. Cutting may run ahead, on another thread.
+    """Blocks go into `cut`, the scores of its windows into `blend`, and `box` gives the events of the frames so far.
 
-    The result does not depend on the size of the blocks.
+    Cutting may run ahead, on another thread. The result depends neither on the blocks nor on when `box` is called.
     """
 
     def __init__(self, name: str, sample_rate: int, members: Sequence[Member], task: Task) -> None:
         self.name, self._sample_rate, self._task = name, sample_rate, task
         self._tracks = [_Track(member, sample_rate, task.params.classes) for member in members]
         self._ensemble = Ensemble([track.geometry.frame_length for track in self._tracks])
-        self._stream = task.params.stream(name)
+        self._stream: Stream | None = None
         self._received = 0
-        self._kept: list[tuple[Floats, Floats]] = []
+        self.seconds = 0.0
+        """Of audio that has been blended."""
+        self._duration: float | None = None
+        self._unboxed: list[Frames] = []
+        self._kept: list[Frames] = []
         self._clip_scores = np.zeros(len(task.params.classes), np.float32)
 
     def cut(self, block: Floats | None) -> Cut:
@@ -76,36 +89,59 @@ class Recording:
         self._received += 0 if block is None else len(block)
         return Cut([track.cut(block) for track in self._tracks], self._received / self._sample_rate, block is None)
 
-    def box(self, cut: Cut, scored: Sequence[Sequence[WindowScores]]) -> list[Events]:
-        """The events that are final, given each member's scores for the windows of the next cut."""
-        duration = cut.seconds if cut.last else None
+    def blend(self, cut: Cut, scored: Sequence[Sequence[WindowScores]]) -> None:
+        """Take each member's scores for the windows of the next cut."""
+        self.seconds, self._duration = cut.seconds, cut.seconds if cut.last else None
         members = zip(self._tracks, cut.windows, scored, strict=True)
-        blended = [track.blend(windows, scores, duration) for track, windows, scores in members]
-        frames, found = self._ensemble.push(blended), []
+        frames = self._ensemble.push(
+            [track.blend(windows, scores, self._duration) for track, windows, scores in members]
+        )
         if len(frames.scores):
             values, clip_scores = frames.scores[:, 0], frames.scores[:, 1]
-            found.append(self._stream.push(values, frames.edges, clip_scores=clip_scores, duration=duration))
+            # Both scores pass a threshold exactly when the lower one does.
+            masked = np.minimum(values, clip_scores) if self._task.params.clip_mask else values
+            self._unboxed.append(Frames(masked, frames.edges))
             if self._task.keep_scores:
-                self._kept.append((values.copy(), frames.edges[1:]))
+                self._kept.append(Frames(values.copy(), frames.edges))
                 self._clip_scores = np.maximum(self._clip_scores, clip_scores.max(axis=0))
-        elif duration is not None:
-            found.append(self._stream.finish(duration))
-        return found if self._task.keep_candidates else [events.decided() for events in found]
+
+    @property
+    def backlog(self) -> int:
+        """How many scores wait to be boxed."""
+        return sum(frames.scores.size for frames in self._unboxed)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has ended with nothing boxed yet, so that `box_together` can take it."""
+        return self._duration is not None and self._stream is None
+
+    def box(self) -> Events:
+        """The events that have become final."""
+        self._stream = self._stream or replace(self._task.params, clip_mask=False).stream(self.name)
+        frames, self._unboxed = self._unboxed, []
+        if not frames and self._duration is not None:
+            return self._task.wanted(self._stream.finish(self._duration))
+        return self._task.wanted(self._stream.push(*Frames.join(frames), duration=self._duration))
 
     def scores(self) -> Scores | None:
         """Once the recording is over, its scores if the task keeps them. A clip score is the highest of any window."""
-        if not self._kept:
-            return None
-        values, ends = map(np.concatenate, zip(*self._kept, strict=True))
-        return Scores(
-            values=values,
-            edges=np.append(0.0, ends),
-            bounds=np.array([0, len(values)]),
-            recordings=(self.name,),
-            classes=self._task.params.classes,
-            durations=np.array([ends[-1]]),
-            clip_scores=self._clip_scores[None],
-        )
+        return replace(self._as_scores(self._kept), clip_scores=self._clip_scores[None]) if self._kept else None
+
+    def unboxed_scores(self) -> Scores:
+        return self._as_scores(self._unboxed)
+
+    def _as_scores(self, parts: Sequence[Frames]) -> Scores:
+        values, edges = Frames.join(parts)
+        return Scores(values, edges, np.array([0, len(values)]), (self.name,), self._task.params.classes, edges[-1:])
+
+
+def box_together(recordings: Sequence[Recording], task: Task) -> Iterator[Outcome]:
+    """The outcomes of whole recordings, in one call of the boxing method."""
+    if recordings:
+        scores = Scores.join([recording.unboxed_scores() for recording in recordings]).checked()
+        events = task.wanted(replace(task.params, clip_mask=False).boxes(scores))
+        for index, recording in enumerate(recordings):
+            yield recording.name, Result(events.take([index]), recording.scores())
 
 
 class _Track:

@@ -4,18 +4,22 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from types import SimpleNamespace
+from typing import Any, TextIO
 
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_NAME_LENGTH, check_count, check_unpacked
-from earmark.formats.rows import Sheet
+from earmark.formats.rows import Sheet, as_text
 from earmark.formats.table import CELL_BYTES, ROLES, NotLabelsError, Table, is_number, plain
 from earmark.formats.text import check_intact, read_text
 
 _SEPARATORS = "\t;,| "
 _LINES_ABOVE_HEADER = 30
+LARGE = 2_000_000
+"""The characters from which importing polars pays."""
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[-+=@\t\r]")
 
@@ -32,17 +36,25 @@ def find_header(text: str) -> tuple[int, str] | None:
         for separator in _SEPARATORS:
             cells = _cells(line[0][:100_000], separator)
             roles = {ROLES.get(plain(cell)) for cell in cells} - {None}
-            if len(roles) > most and (separator != " " or _all_known(cells)):
+            # Beside the names, a table of groups has only a column that the user named.
+            is_known = len(roles) > 1 or (roles == {"filename"} and len(cells) > 1 and not any(map(is_number, cells)))
+            if is_known and len(roles) > most and (separator != " " or _all_known(cells)):
                 best, most = (number, separator), len(roles)
         if most >= 3:
             break
-    return best if most >= 2 else None
+    return best
 
 
 def parse_table(text: str, source: str) -> Table:
     """The table in a text. Without a header, its columns are DCASE's: name, onset, offset and label."""
     skipped, separator = find_header(text) or (-1, _headerless_separator(text, source))
-    rows, numbers = _split(check_intact(text, source), source, separator, max(skipped, 0))
+    check_intact(text, source)
+    if not skipped and len(text) > LARGE:
+        from earmark.formats.large_tables import parse_plain_table
+
+        if table := parse_plain_table(text.rstrip("\n"), source, separator):
+            return table
+    rows, numbers = _split(text, source, separator, max(skipped, 0))
     if skipped < 0:
         header = ["filename", "onset", "offset", "event_label"]
     else:
@@ -73,17 +85,31 @@ def read_table(path: Path, *, characters: int | None = None) -> Table:
 
 
 def write_tsv(sheet: Sheet, file: TextIO) -> None:
-    # Text stays as it is: DCASE's tools must find AudioSet's names, many of which start with a hyphen.
-    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-    writer.writerow(sheet.header)
-    writer.writerows(sheet.cells())
+    write_rows(sheet.header, sheet.cells(), file, "\t")
 
 
 def write_csv(sheet: Sheet, file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(sheet.header)
-    for row in sheet.cells():
-        writer.writerow(["'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row])
+    write_rows(sheet.header, sheet.cells(), file, ",")
+
+
+def write_rows(header: Sequence[str], rows: Iterator[tuple[Any, ...]], file: TextIO, separator: str) -> None:
+    spell = speller(separator)
+    file.write(separator.join(map(spell, header)) + "\n")
+    for batch in as_text(rows, spell, file):
+        file.write("\n".join(map(separator.join, batch)) + "\n")
+
+
+def speller(separator: str) -> Callable[[Any], str]:
+    """Cells as text. Between tabs they stay as they are: DCASE's tools must find names that start with a hyphen."""
+    as_line = csv.writer(SimpleNamespace(write=str), delimiter=separator, lineterminator="\n").writerow
+
+    def spell(cell: Any) -> str:
+        if not isinstance(cell, str) or not cell:
+            return "" if cell is None else str(cell)
+        line: str = as_line(["'" + cell if separator == "," and _FORMULA.match(cell) else cell])
+        return line[:-1]
+
+    return spell
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -138,7 +138,7 @@ def times_of(table: Table, prefix: str = "", *, latest: float = MAX_SECONDS) -> 
 
 def spans_of(table: Table, names: Sequence[str], prefix: str = "") -> dict[str, list[Span]]:
     """The reviewed spans of each recording that has any, from the columns whose names start with `prefix`."""
-    onsets, offsets = times_of(table, prefix)
+    onsets, offsets = times_of(table, prefix, latest=np.inf)  # any large number may stand for "to the end"
     labels = _labels(table, table.find(prefix + "label" if prefix else "event_label"))
     spans: dict[str, list[Span]] = {}
     for row in np.flatnonzero(~np.isnan(onsets)).tolist():
@@ -161,7 +161,8 @@ def _seems_timed(table: Table) -> bool:
 
 def _labels(table: Table, header: str | None) -> list[str]:
     # An accent typed on macOS can be a character of its own. It is the same label.
-    return [normalize("NFC", label) for label in table.texts(header)]
+    texts = table.texts(header)
+    return list(map({text: normalize("NFC", text) for text in set(texts)}.__getitem__, texts))
 
 
 def _label_header(table: Table, choice: LabelChoice, timed: bool) -> str | None:
@@ -225,11 +226,12 @@ def _confidences(table: Table, is_event: Bools) -> Floats | None:
 def _detected(table: Table, rows: Sequence[int]) -> list[bool] | None:
     if (header := table.find("detected")) is None:
         return None
-    cells = [cell.lower() for cell in table.texts(header)]
+    cells = table.texts(header)
+    meanings = {cell: cell.lower() in _YES for cell in set(cells) if cell.lower() in _YES | _NO}
     for row in rows:
-        if cells[row] not in _YES and cells[row] not in _NO:
-            raise table.error(row, f"{header} must be true or false, not '{cells[row]}'")
-    return [cells[row] in _YES for row in rows]
+        if cells[row] not in meanings:
+            raise table.error(row, f"{header} must be true or false, not '{cells[row].lower()}'")
+    return [meanings[cells[row]] for row in rows]
 
 
 def _band(table: Table, is_event: Bools) -> tuple[Floats | None, Floats | None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from earmark.core.limits import check_unpacked
-from earmark.formats.rows import Sheet
+from earmark.formats.rows import Sheet, as_text
 from earmark.formats.table import CELL_BYTES, NotLabelsError, Table
 from earmark.formats.text import parse_json, read_text
 
@@ -31,7 +31,8 @@ def table_of_records(records: Any, source: str) -> Table:
         raise NotLabelsError(f"{source}: expected a list of objects with filename, onset, offset and event_label")
     header = list(dict.fromkeys(key for record in records for key in record)) or ["filename", "onset", "offset"]
     check_unpacked(len(header) * len(records) * CELL_BYTES, sum(map(len, records)), source)
-    return Table.from_rows(source, header, [[record.get(key) for key in header] for record in records])
+    columns = {key: [record.get(key) for record in records] for key in header if key}
+    return Table(source, columns, range(1, len(records) + 1))
 
 
 def table_of_mapping(events: Mapping[Any, Any], source: str) -> Table:
@@ -52,8 +53,9 @@ def table_of_mapping(events: Mapping[Any, Any], source: str) -> Table:
 
 
 def write_json(sheet: Sheet, file: TextIO) -> None:
+    spell = json.JSONEncoder(ensure_ascii=False).encode
+    template = "\n{" + ", ".join(spell(name).replace("%", "%%") + ": %s" for name in sheet.header) + "}"
     file.write("[")
-    for count, cells in enumerate(sheet.cells()):
-        file.write(",\n" if count else "\n")
-        file.write(json.dumps(dict(zip(sheet.header, cells, strict=True)), ensure_ascii=False))
+    for count, batch in enumerate(as_text(sheet.cells(), spell, file)):
+        file.write("," * bool(count) + ",".join(map(template.__mod__, batch)))
     file.write("\n]\n")

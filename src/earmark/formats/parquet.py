@@ -9,10 +9,9 @@ import polars as pl
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_ROWS, check_count, check_unpacked
 from earmark.formats.rows import Sheet
-from earmark.formats.table import CELL_BYTES, Table
+from earmark.formats.table import CELL_BYTES, NUMBER_ROLES, Table
 
 _ROWS_IN_MEMORY = 100_000
-_NUMBERS = ("onset", "offset", "confidence", "low_hz", "high_hz", "reviewed_onset", "reviewed_offset")
 
 
 def read_parquet(path: Path) -> Table:
@@ -31,7 +30,7 @@ def read_parquet(path: Path) -> Table:
 
 
 def write_parquet(sheet: Sheet, path: Path) -> None:
-    types = {"detected": pl.Boolean(), **dict.fromkeys(_NUMBERS, pl.Float64())}
+    types = {"detected": pl.Boolean(), **dict.fromkeys(NUMBER_ROLES, pl.Float64())}
     schema = {name: types.get(name, pl.String()) for name in sheet.header}
     cells = sheet.cells()
     # A Parquet file cannot be appended to, so the rows wait on disk.
@@ -39,5 +38,5 @@ def write_parquet(sheet: Sheet, path: Path) -> None:
         parts: list[Path] = []
         while (rows := list(islice(cells, _ROWS_IN_MEMORY))) or not parts:
             parts.append(Path(folder, f"{len(parts)}.parquet"))
-            pl.DataFrame(rows, schema=schema, orient="row").write_parquet(parts[-1])
+            pl.DataFrame(dict(zip(schema, zip(*rows, strict=True), strict=False)), schema).write_parquet(parts[-1])
         pl.scan_parquet(parts, glob=False).sink_parquet(path)

@@ -1,14 +1,15 @@
 """Raven's selection tables."""
 
-import csv
 import re
+from collections.abc import Iterator
 from typing import Any, TextIO
 
 import numpy as np
 
 from earmark.core.errors import EarmarkError
+from earmark.formats.delimited import write_rows
 from earmark.formats.event_table import times_of
-from earmark.formats.rows import TIME_DECIMALS, Sheet
+from earmark.formats.rows import TIME_DECIMALS, Row, Sheet
 from earmark.formats.table import Table, plain
 
 # Raven needs a band for each selection. Detectors write this one when they know none.
@@ -54,19 +55,24 @@ def one_row_per_selection(table: Table) -> Table:
 
     # A selection has a row for each view and channel. The spectrogram's row has its frequencies.
     numbers, chosen = table.texts(header.get("selection")), dict[object, int]()
+    times = list(zip(onsets.tolist(), offsets.tolist(), strict=True))
     for row in np.argsort(in_waveform, kind="stable").tolist():
-        chosen.setdefault((numbers[row] or row, files[row] if files else "", onsets[row], offsets[row]), row)
+        chosen.setdefault((numbers[row] or row, files[row] if files else "", times[row]), row)
     return Table(table.source, columns, table.row_numbers).take(sorted(chosen.values()))
 
 
 def write_raven(sheet: Sheet, file: TextIO) -> None:
     ours = [name for name in _OURS if name in sheet.columns]
-    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
     header = (
         "Selection,View,Channel,Begin Time (s),End Time (s),Low Freq (Hz),High Freq (Hz),Begin File,File Offset (s)"
     )
-    writer.writerow([*header.split(","), "Annotation", *map(_OURS.get, ours), *sheet.extra_columns])
-    # Raven lays the files of a sequence end to end.
+    titles = [*header.split(","), "Annotation", *(_OURS[name] for name in ours), *sheet.extra_columns]
+    write_rows(titles, _selections(sheet, ours), file, "\t")
+
+
+def _selections(sheet: Sheet, ours: list[str]) -> Iterator[tuple[Any, ...]]:
+    """Raven lays the files of a sequence end to end."""
+    places = [Row._fields.index(name) for name in ours]
     selection, start, current, length = 0, 0.0, None, 0.0
     for row in sheet.rows:
         if row.filename != current:
@@ -74,10 +80,12 @@ def write_raven(sheet: Sheet, file: TextIO) -> None:
         length = row.duration or 0.0
         if row.onset is not None and row.offset is not None:
             selection += 1
-            times = [round(start + time, TIME_DECIMALS) for time in (row.onset, row.offset)]
+            times = row.onset, row.offset
+            if start:
+                times = round(start + row.onset, TIME_DECIMALS), round(start + row.offset, TIME_DECIMALS)
             band = _NO_BAND if row.low_hz is None or row.high_hz is None else (row.low_hz, row.high_hz)
-            cells = [selection, "Spectrogram 1", 1, *times, *band, row.filename, row.onset, row.event_label]
-            writer.writerow([*cells, *(getattr(row, name) for name in ours), *row.extra])
+            cells = selection, "Spectrogram 1", 1, *times, *band, row.filename, row.onset, row.event_label
+            yield *cells, *map(row.__getitem__, places), *row.extra
 
 
 def _files(table: Table, header: dict[str, str]) -> list[str]:

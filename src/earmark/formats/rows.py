@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
+from math import isfinite
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events, Span
 from earmark.formats.table import join_tags
@@ -16,6 +16,7 @@ from earmark.formats.table import join_tags
 ExtraColumns = Callable[[Events], Mapping[str, Sequence[str]]]
 # Nanoseconds: far finer than a sample, yet 3 × 0.064 is written as 0.192.
 TIME_DECIMALS = 9
+_BATCH = 500
 
 
 class Row(NamedTuple):
@@ -54,7 +55,23 @@ class Sheet:
         """Each row's cells under `header`."""
         pick = itemgetter(*map(Row._fields.index, self.columns))
         blank = (None,) * len(self.extra_columns)
-        return (pick(row) + (row.extra or blank) for row in self.rows)
+        return (pick(row) + (row.extra or blank) for row in self.rows) if blank else map(pick, self.rows)
+
+
+def as_text(
+    rows: Iterator[tuple[Any, ...]], spell: Callable[[Any], str], file: TextIO
+) -> Iterator[Iterator[tuple[str, ...]]]:
+    """Rows in batches for a file, with finite floats in their shortest digits and other cells as `spell` gives them.
+
+    Names, labels and frame times repeat, so each is spelled once for a batch.
+    """
+
+    def spelled(column: tuple[Any, ...]) -> Iterator[str]:
+        texts = {cell: repr(cell) if type(cell) is float and isfinite(cell) else spell(cell) for cell in set(column)}
+        return map(texts.__getitem__, column)
+
+    while batch := list(islice(rows, 1 if file.isatty() else _BATCH)):
+        yield zip(*map(spelled, zip(*batch, strict=True)), strict=True)
 
 
 def sheet_of(pieces: Iterable[Events], extra: ExtraColumns | None = None) -> Sheet:
@@ -91,8 +108,7 @@ def _rows(pieces: Iterable[Events], columns: set[str], extra: ExtraColumns | Non
     for events in pieces:
         if unexpected := _columns_of(events) - columns:
             raise EarmarkError(f"later events have columns that the first ones lack: {some_of(sorted(unexpected))}")
-        cells = _event_cells(events, extra)
-        bounds = events.bounds.tolist()
+        rows, bounds = _event_rows(events, extra), events.bounds.tolist()
         durations = repeat(None) if events.durations is None else events.durations.tolist()
         for name, duration, first, last in zip(events.recordings, durations, bounds, bounds[1:], strict=False):
             if current is None or name != current.filename:
@@ -100,31 +116,42 @@ def _rows(pieces: Iterable[Events], columns: set[str], extra: ExtraColumns | Non
                     yield current
                 empty = True
             current = Row(name, duration)
-            own = [Row(name, duration, *row) for row in cells[first:last]] + _label_rows(events, current)
-            empty = empty and not own
-            yield from own
+            labels = _label_rows(events, current)
+            empty = empty and first == last and not labels
+            yield from chain(islice(rows, last - first), labels)
     if current and empty:
         yield current
 
 
-def _event_cells(events: Events, extra: ExtraColumns | None) -> list[tuple[Any, ...]]:
-    def optional(column: Floats | None) -> Iterable[Any]:
-        return repeat(None) if column is None else [None if value != value else value for value in column.tolist()]
+def event_columns(events: Events) -> dict[str, Any]:
+    """The columns that hold no text, in the order of `Row`. An absent one is None."""
+    onsets, offsets = (np.round(times.astype(np.float64), TIME_DECIMALS) for times in (events.onsets, events.offsets))
+    band = {"low_hz": events.low_hz, "high_hz": events.high_hz}
+    return {"onset": onsets, "offset": offsets, "confidence": events.confidences, "detected": events.detected, **band}
 
-    texts = list(extra(events).values()) if extra else []
-    return list(
-        zip(
-            np.round(events.onsets.astype(np.float64), TIME_DECIMALS).tolist(),
-            np.round(events.offsets.astype(np.float64), TIME_DECIMALS).tolist(),
-            [events.classes[label] for label in events.labels.tolist()],
-            optional(events.confidences),
-            repeat(None) if events.detected is None else events.detected.tolist(),
-            optional(events.low_hz),
-            optional(events.high_hz),
-            zip(*texts, strict=True) if texts else repeat(()),
-            strict=False,
-        )
+
+def _event_rows(events: Events, extra: ExtraColumns | None) -> Iterator[Row]:
+    """Cells become Python's objects only a batch at a time."""
+
+    def cells(column: Any) -> Iterator[Any]:
+        if column is None:
+            return repeat(None)
+        if column.dtype.kind == "f" and np.isnan(column).any():
+            column = np.where(np.isnan(column), None, column)
+        return chain.from_iterable(column[first : first + _BATCH].tolist() for first in range(0, len(column), _BATCH))
+
+    owners, texts = events.owners, list(extra(events).values()) if extra else []
+    onsets, offsets, *others = event_columns(events).values()
+    columns = (
+        np.array(events.recordings, object)[owners],
+        None if events.durations is None else events.durations[owners],
+        onsets,
+        offsets,
+        np.array(events.classes, object)[events.labels],
+        *others,
     )
+    extras = zip(*texts, strict=True) if texts else repeat(())
+    return map(Row._make, zip(*map(cells, columns), extras, *[repeat(None)] * 4, strict=False))
 
 
 def _label_rows(events: Events, named: Row) -> list[Row]:

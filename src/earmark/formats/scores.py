@@ -1,7 +1,7 @@
 """Reading and writing frame scores: a folder of DCASE tables, or one `.npz`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from earmark.core.files import PathLike, atomic
 from earmark.core.limits import MAX_CLASSES, MAX_ROWS, check_count, check_unpacked
 from earmark.core.scores import Scores
 from earmark.formats.delimited import read_table
-from earmark.formats.folders import files_below
+from earmark.formats.folders import files_below, files_for
+from earmark.formats.replacing import kept
 from earmark.formats.score_tables import in_one_set, read_score_tables, scores_of_frame, write_score_tables
 from earmark.formats.table import ROLES, is_number, plain
 
@@ -24,8 +25,7 @@ _NAMES = {"ids": MAX_ROWS, "classes": MAX_CLASSES}
 def read_scores(source: Any) -> Scores:
     """Scores from a folder of tables, one table, an `.npz`, or a dictionary with a data frame per recording.
 
-    >>> read_scores("scores/")  # doctest: +SKIP
-    <Scores: 1000 recordings, 156000 frames, classes dog, rain>
+    >>> read_scores("scores/").values_of(0)
     """
     if isinstance(source, Scores):
         return source
@@ -80,9 +80,10 @@ def holds_scores(source: Any) -> bool:
 def write_scores(scores: Scores, path: PathLike) -> None:
     """Write scores to an `.npz`, or to a folder of tables, which have no place for durations and clip scores.
 
-    >>> write_scores(scores, "scores.npz")  # doctest: +SKIP
+    >>> write_scores(scores, "scores.npz")
     """
     if Path(path).suffix.lower() != ".npz":
+        refuse_scores_over(path, scores.recordings)
         write_score_tables(scores, Path(path))
         return
     arrays: dict[str, Any] = {
@@ -97,6 +98,13 @@ def write_scores(scores: Scores, path: PathLike) -> None:
     }
     with atomic(path) as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
+
+
+def refuse_scores_over(folder: PathLike, recordings: Collection[str]) -> None:
+    """Stop before score tables replace anything but score tables. Labels have the very same file names."""
+    for file in (Path(folder, name) for name in files_for(recordings, ".tsv")):
+        if file.is_file() and file.stat().st_size and not holds_scores(file):
+            raise kept(file, "not a table of scores")
 
 
 def _tables_in(path: Path) -> dict[str, Path]:

@@ -32,6 +32,7 @@ _OTHER_NAMES = {
     "reviewed_label": "",
 }
 ROLES = {name: role for role, others in _OTHER_NAMES.items() for name in (role, *others.split())}
+NUMBER_ROLES = ("onset", "offset", "confidence", "low_hz", "high_hz", "reviewed_onset", "reviewed_offset")
 # What R, pandas and spreadsheets write for a missing number.
 MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-"})
 CELL_BYTES = 16
@@ -92,12 +93,19 @@ class Table:
         if hasattr(frame, "notna"):
             frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns))
             frame = frame.astype(object).where(frame.notna(), None)
-        return cls(source, {str(name): frame[name].to_list() for name in frame.columns}, range(1, len(frame) + 1))
+
+        def cells(name: Any) -> Any:
+            is_numbers = ROLES.get(plain(str(name))) in NUMBER_ROLES and str(frame[name].dtype) == "Float64"
+            return frame[name].to_numpy() if is_numbers else frame[name].to_list()
+
+        return cls(source, {str(name): cells(name) for name in frame.columns}, range(1, len(frame) + 1))
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     def take(self, rows: Sequence[int]) -> Self:
+        if list(rows) == list(range(len(self))):
+            return self
         columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
         return replace(self, columns=columns, row_numbers=[self.row_numbers[row] for row in rows])
 
@@ -138,8 +146,12 @@ class Table:
         """A column as numbers. Empty cells, and all cells of a column that is absent, are NaN."""
         if header is None:
             return np.full(len(self), np.nan)
+        cells = self.columns[header]
         try:
-            return np.fromiter([cell if cell != "" else None for cell in self.columns[header]], np.float64, len(self))
+            if isinstance(cells, np.ndarray):
+                return cells.astype(np.float64)
+            filled = [cell if cell != "" else None for cell in cells] if "" in cells else cells
+            return np.fromiter(filled, np.float64, len(self))
         except (ValueError, TypeError, OverflowError):
             return self._typed_numbers(header)
 

@@ -16,9 +16,13 @@ from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
 from earmark.formats.folders import file_for, files_for
+from earmark.formats.replacing import refuse_events_over
 from earmark.formats.rows import ExtraColumns, Row, Sheet, sheet_of
 
 log = logging.getLogger(__name__)
+
+LARGE = 40_000
+"""The rows from which importing polars pays."""
 
 
 class Format(NamedTuple):
@@ -75,7 +79,13 @@ def write_events(
         _write_folder(sheet, Path(destination), name)
     elif destination is not None:
         with atomic(destination) as draft:
-            _write(sheet, draft, name)
+            if isinstance(events, Events) and name in ("tsv", "csv", "parquet") and _is_large_and_plain(events, sheet):
+                from earmark.formats.large_tables import write_plain_table
+
+                write_plain_table(events, sheet.header, draft, name)
+            else:
+                _write(sheet, draft, name)
+            refuse_events_over(destination, draft, are_detections="confidence" in sheet.columns)
     elif name == "parquet":
         raise EarmarkError("Parquet cannot go to standard output: name a file")
     else:
@@ -107,6 +117,10 @@ def format_of(destination: PathLike | None, format: str | None = None) -> str:
         if file.endswith(known.suffix.lower()):
             return name
     raise EarmarkError(f"{destination}: the suffix names no format; give --format, one of {some_of(FORMATS, 20)}")
+
+
+def _is_large_and_plain(events: Events, sheet: Sheet) -> bool:
+    return len(events) > LARGE and not (events.tags or events.reviewed or sheet.extra_columns)
 
 
 def _write(sheet: Sheet, path: Path | None, name: str) -> None:

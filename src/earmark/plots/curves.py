@@ -18,10 +18,7 @@ Spread = tuple[float, float, float]
 
 
 def draw_psd_roc(overall: Mapping[str, Staircase], per_class: Mapping[str, Mapping[str, Staircase]]) -> Figure:
-    """A panel per PSDS, with its overall curve over those of the classes (given by class, then PSDS).
-
-    >>> draw_psd_roc(result.curves, result.class_curves).savefig("curves.png")  # doctest: +SKIP
-    """
+    """A panel per PSDS, with its overall curve over those of the classes (given by class, then PSDS)."""
     figure = Figure(figsize=(7 * len(overall), 4.5), layout="constrained")
     for axes, (name, curve) in zip(figure.subplots(1, len(overall), squeeze=False)[0], overall.items(), strict=True):
         classes = {label: curves[name] for label, curves in per_class.items() if name in curves}
@@ -35,10 +32,7 @@ def draw_psd_roc(overall: Mapping[str, Staircase], per_class: Mapping[str, Mappi
 def draw_comparison(
     figures: Mapping[str, Mapping[str, Spread]], curves: Mapping[str, Mapping[str, Staircase]]
 ) -> Figure:
-    """Each method's PSDS1 and collar F1, and their PSD-ROC curves. Both arguments go by method, then metric.
-
-    >>> draw_comparison(comparison.figures, comparison.curves).savefig("methods.png")  # doctest: +SKIP
-    """
+    """Each method's PSDS1 and collar F1, and their PSD-ROC curves. Both arguments go by method, then metric."""
     figure = Figure(figsize=(14, 4.5), layout="constrained")
     psds, f1, roc = figure.subplots(1, 3, width_ratios=(1, 1, 1.6))
     methods, colours = list(figures), [f"C{index}" for index in range(len(figures))]

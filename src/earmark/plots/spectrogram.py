@@ -1,5 +1,8 @@
 """One recording as a picture: its spectrogram, and a lane per class with the scores and the boxes."""
 
+import io
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,7 +16,7 @@ from earmark.plots.colours import colour_of
 
 _COLUMNS = 1600
 _RANGE_DB = 70
-_MOST_LANES = 12
+_MOST_LANES, _MOST_BOXES = 12, 300
 
 
 def draw_recording(
@@ -25,28 +28,56 @@ def draw_recording(
 
     >>> events = Events.from_rows([("yard.wav", 0.2, 0.6, "dog", 0.9)])
     >>> figure = draw_recording(np.zeros(16000), 16000, events)
-    >>> figure.savefig("yard.png")  # doctest: +SKIP
+    >>> figure.savefig("yard.png")
     """
     if len(events.recordings) > 1 or (scores is not None and len(scores) > 1):
         raise EarmarkError("a picture shows one recording: choose it with `take`")
     events = events.decided()
-    curves = {} if scores is None else dict(zip(scores.classes, scores.values.T, strict=True))
-    loud = [label for label, curve in curves.items() if curve.max() > 0.5]
-    lanes = list(dict.fromkeys([event.event_label for event in events] + loud))[:_MOST_LANES]
-
+    lanes = _lanes(events, scores)
     heights = [2.6] + [0.62] * len(lanes)
     figure = Figure(figsize=(10, sum(heights) + 0.8), dpi=150, layout="constrained")
     top, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
     _draw_spectrogram(top, samples, sample_rate)
     if title:
         top.set_title(title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
-    for index, (axes, label) in enumerate(zip(below, lanes, strict=True)):
-        colour = colour_of(index)
-        if scores is not None and label in curves:
-            axes.stairs(curves[label], scores.edges, baseline=None, color=colour, linewidth=1.1)
-        _draw_lane(axes, label, events.with_classes([label]), colour, len(samples) / sample_rate)
+    _draw_lanes(below, lanes, events, scores, len(samples) / sample_rate)
     figure.axes[-1].set_xlabel("Time (s)")
     return figure
+
+
+def first_recording_png(shown: Events | Scores) -> bytes | None:
+    """How events and scores appear in a notebook: the lanes of the first recording that has something to show."""
+    if isinstance(shown, Scores):
+        scores, events, duration = shown.take([0]), Events.from_rows([]), shown.ends[0]
+        lanes, name = _lanes(events, scores) or list(shown.classes[:_MOST_LANES]), shown.recordings[0]
+    elif len(events := shown.decided()):
+        scores, events = None, events.take(events.owners[:1])
+        is_cut, events = len(events) > _MOST_BOXES, events.where(np.arange(len(events)) < _MOST_BOXES)
+        lanes, name = _lanes(events, None), events.recordings[0]
+        duration = events.offsets.max() if is_cut or events.durations is None else events.durations[0]
+    else:
+        return None
+    figure, file = Figure(figsize=(10, 0.5 * len(lanes) + 0.9), layout="constrained"), io.BytesIO()
+    _draw_lanes(figure.subplots(len(lanes), sharex=True, squeeze=False)[:, 0], lanes, events, scores, duration)
+    figure.axes[0].set_title(f"{name}, of {shown!r}", loc="left", fontsize=9, parse_math=False)
+    figure.axes[-1].set_xlabel("Time (s)")
+    figure.savefig(file, format="png")
+    return file.getvalue()
+
+
+def _lanes(events: Events, scores: Scores | None) -> list[str]:
+    loud = [] if scores is None else [scores.classes[label] for label in np.flatnonzero(scores.values.max(0) > 0.5)]
+    return list(dict.fromkeys([event.event_label for event in events] + loud))[:_MOST_LANES]
+
+
+def _draw_lanes(
+    panels: Iterable[Axes], lanes: list[str], events: Events, scores: Scores | None, duration: float
+) -> None:
+    for index, (axes, label) in enumerate(zip(panels, lanes, strict=True)):
+        if scores is not None and label in scores.classes:
+            curve = scores.values[:, scores.classes.index(label)]
+            axes.plot(scores.edges, np.append(curve, curve[-1]), ds="steps-post", color=colour_of(index), linewidth=1.1)
+        _draw_lane(axes, label, events.with_classes([label]), colour_of(index), duration)
 
 
 def _draw_spectrogram(axes: Axes, samples: Floats, sample_rate: int) -> None:

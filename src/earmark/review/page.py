@@ -17,9 +17,10 @@ import numpy as np
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
-from earmark.core.files import PathLike, atomic, refuse_to_overwrite
+from earmark.core.files import PathLike, atomic
 from earmark.core.names import match_recordings
 from earmark.core.scores import Scores
+from earmark.formats.replacing import refuse_page_over, refuse_to_overwrite
 from earmark.formats.rows import TIME_DECIMALS
 from earmark.plots.colours import CLASS_COLOURS
 from earmark.review.excerpts import STORED_RATE, Recordings, Stretch, choose_stretches, encode_curves, encode_excerpts
@@ -46,14 +47,13 @@ def write_page(
 
     The page carries about `megabytes` of audio, around each class's most confident events first. It plays the rest
     from the files in `audio`.
-
-    >>> write_page(events, {"yard.wav": Path("yard.wav")}, "review.html")  # doctest: +SKIP
     """
     if not megabytes >= 0:
         raise EarmarkError(f"--megabytes cannot be {megabytes}")
     if not events.recordings:  # a table without rows: nothing was found anywhere
         events = events.take([-1] * len(audio), names=list(audio))
     refuse_to_overwrite(destination, audio.values())
+    refuse_page_over(destination)
     if truth is not None:
         from earmark.review.assessment import assess, paired  # loads numba and matplotlib
 
