@@ -1,7 +1,7 @@
 """Sound event detection: what sounded, and when.
 
 >>> import earmark
->>> events = earmark.load("starter").detect("garden.wav")  # doctest: +SKIP
+>>> events = earmark.load("starter").detect("garden.wav")
 """
 
 from importlib import import_module

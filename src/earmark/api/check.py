@@ -20,7 +20,7 @@ def check(
 ) -> list[Problem]:
     """What is wrong with the data that `earmark.train` would read with these options. Nothing is changed.
 
-    >>> [problem.detail for problem in check(audio="recordings", labels="raven") if problem.serious]  # doctest: +SKIP
+    >>> [problem.detail for problem in check(audio="recordings", labels="raven") if problem.serious]
     """
     own = {
         "audio": audio,

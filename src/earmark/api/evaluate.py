@@ -52,7 +52,7 @@ def evaluate(
     `bootstrap` is a number of draws for intervals, of recordings or of the `groups` in a table's column `group_by`.
     `against` and `against_params` describe a second system, to be compared on the same draws.
 
-    >>> evaluate("scores/", "truth.tsv", durations="durations.tsv", metrics=["psds1"])["psds1"]  # doctest: +SKIP
+    >>> evaluate("scores/", "truth.tsv", durations="durations.tsv", metrics=["psds1"])["psds1"]
     """
     if plot is not None:
         from earmark.plots import curves

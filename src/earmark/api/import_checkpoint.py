@@ -47,7 +47,7 @@ def import_checkpoint(
     `audio` is like what it was trained on and gives the range that scales its input, and `branches` replaces the
     preset's.
 
-    >>> import_checkpoint("best_teacher.pt", preset="mdfd", audio="desed/weak", output="mdfd")  # doctest: +SKIP
+    >>> import_checkpoint("best_teacher.pt", preset="mdfd", audio="desed/weak", output="mdfd")
     >>> import_checkpoint("BEATs_strong_1.pt", preset="beats", output="beats")  # doctest: +SKIP
     """
     check_destination(output, overwrite=overwrite)

@@ -30,9 +30,8 @@ def list_models() -> list[NamedModel]:
     """
     models = []
     for name, folder in PACKAGED.items():
-        if is_model(folder):
-            classes, size = len(read_model_info(folder).classes), (folder / WEIGHTS_FILE).stat().st_size
-            models.append(NamedModel(name, classes, size / 1e6, True, "MIT", "comes with Earmark"))
+        classes, size = len(read_model_info(folder).classes), (folder / WEIGHTS_FILE).stat().st_size
+        models.append(NamedModel(name, classes, size / 1e6, True, "MIT", "comes with Earmark"))
     for name, (encoder, parameters) in DOWNLOADABLE.items():
         facts = audioset.LICENCE, audioset.CHECKPOINTS[encoder], _UNVERIFIED
         models.append(NamedModel(name, audioset.CLASS_COUNT, 4e-6 * parameters, is_model(cached_folder(name)), *facts))

@@ -20,7 +20,7 @@ from earmark.metrics.resampling import Groups
 def read_params(source: Any) -> Params:
     """Post-processing settings from a file that `tune` wrote, from a model's name or folder, or from a dictionary.
 
-    >>> read_params("params.json").boxes(scores)  # doctest: +SKIP
+    >>> read_params("params.json").boxes(scores)
     """
     if isinstance(source, Params):
         return source

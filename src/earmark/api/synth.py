@@ -1,17 +1,21 @@
 """`earmark.synth`."""
 
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from earmark.audio.files import find_audio
-from earmark.audio.reading import audio_info
+from earmark.audio.reading import audio_info, to_samples
+from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
 from earmark.formats.writing import write_events
 from earmark.training.synthesis import Mixer
+
+_BYTES_PER_SAMPLE = 64
 
 
 def synth(
@@ -30,7 +34,7 @@ def synth(
 
     `sounds` has a folder of isolated sounds per class. `earmark synth --help` describes the options.
 
-    >>> synth("sounds", backgrounds="ambience", clips=500, output="scapes")  # doctest: +SKIP
+    >>> synth("sounds", backgrounds="ambience", clips=5, output="scapes")
     """
     if Path(output).exists() and (Path(output).is_file() or any(Path(output).iterdir())):
         raise EarmarkError(f"{output} already exists: choose a new folder")
@@ -50,14 +54,18 @@ def synth(
     rate = sample_rate or max(audio_info(paths[0]).sample_rate for paths in by_class.values())
     mixer = Mixer(by_class, ambience, rate, duration, events, snr)
 
-    names, rows = [f"soundscape_{index:0{len(str(clips - 1))}}.wav" for index in range(clips)], []
+    names = [f"soundscape_{index:0{len(str(clips - 1))}}.wav" for index in range(clips)]
+
+    def save(index: int) -> list[tuple[str, float, float, str]]:
+        audio, labelled = mixer.mix(np.random.default_rng([seed, index]))
+        soundfile.write(folder / "audio" / names[index], audio, rate, "PCM_16")
+        return [(names[index], *event) for event in labelled]
+
     with atomic(output) as folder:
         (folder / "audio").mkdir(parents=True)
-        for index, name in enumerate(names):
-            audio, labelled = mixer.mix(np.random.default_rng([seed, index]))
-            soundfile.write(folder / "audio" / name, audio, rate, "PCM_16")
-            rows += [(name, *event) for event in labelled]
-        labels = Events.from_rows(rows, recordings=names, durations=[len(audio) / rate] * clips)
+        samples = to_samples(duration, rate)
+        rows = chain.from_iterable(in_threads(save, range(clips), memory_each=_BYTES_PER_SAMPLE * samples))
+        labels = Events.from_rows(rows, recordings=names, durations=[samples / rate] * clips)
         write_events(labels, folder / "labels.tsv")
         if Path(output).exists():
             Path(output).rmdir()  # Windows does not rename onto an empty folder

@@ -1,6 +1,8 @@
 """The `earmark` command. Each subcommand is a module whose `run` calls a verb of `earmark.api` and prints."""
 
+import atexit
 import errno
+import gc
 import glob
 import io
 import logging
@@ -42,8 +44,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         module = "import_checkpoint" if name == "import" else name
         app.command(f"earmark.cli.{module}:run", name=name, help=summary, sort_key=position)
 
-    if arguments is None and os.name == "nt":
-        arguments = expand_wildcards(sys.argv[1:])
+    if arguments is None:
+        # Sweeping torch's and numba's objects for garbage, on import and at exit, takes longer than a small job does.
+        gc.set_threshold(20_000, 100)
+        atexit.register(gc.freeze)
+        arguments = expand_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:]
     for stream in (sys.stdout, sys.stderr):  # text has the same bytes in a pipe as in a file, on every system
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")

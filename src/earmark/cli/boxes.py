@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import earmark
 from earmark.cli.figures import named_values
 
 
@@ -41,10 +42,7 @@ def run(
     format
         tsv, csv, json, parquet or raven. By default, the one that the suffix names.
     """
-    from earmark.api.boxes import boxes
-    from earmark.formats.writing import write_events
-
-    events = boxes(
+    events = earmark.boxes(
         scores,
         params=params,
         method=method,
@@ -55,4 +53,4 @@ def run(
         format=format,
     )
     if output is None:
-        write_events(events, format=format)
+        earmark.write_events(events, format=format)

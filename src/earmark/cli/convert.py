@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from earmark.api.convert import convert
+import earmark
 
 
 def run(
@@ -47,7 +47,7 @@ def run(
     events_only
         Drop tags and reviewed spans, which only tsv, csv, json and parquet hold.
     """
-    convert(
+    earmark.convert(
         events,
         output=output,
         format=format,

@@ -1,11 +1,11 @@
 """`earmark detect`."""
 
-import atexit
-import gc
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
+
+import earmark
 
 
 def run(
@@ -63,14 +63,7 @@ def run(
     workers
         How many workers on the cluster. By default one per GPU, or without GPUs one per core.
     """
-    # Sweeping torch's and numba's objects for garbage, on import and at exit, takes longer than a short clip does.
-    gc.disable()
-    from earmark.api.detect import detect
-
-    gc.freeze()
-    gc.enable()
-    atexit.register(gc.freeze)
-    detect(
+    earmark.detect(
         audio,
         model=model,
         output=output,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+import earmark
 from earmark.cli.figures import print_json, print_table
 
 if TYPE_CHECKING:
@@ -76,11 +77,9 @@ def run(
     json
         Print one JSON object.
     """
-    from earmark.api.evaluate import evaluate
-
     # Commas separate names too, except among a name's options.
     metrics = metrics and [name for given in metrics for name in ([given] if ":" in given else given.split(","))]
-    result = evaluate(
+    result = earmark.evaluate(
         predictions,
         truth,
         durations=durations,

@@ -1,4 +1,4 @@
-"""Options and tables that `evaluate`, `tune` and `boxes` share."""
+"""Options and tables that the commands share."""
 
 import json
 from collections.abc import Iterable, Sequence

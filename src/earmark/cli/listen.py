@@ -24,7 +24,7 @@ def run(
     """Find sound events in live audio.
 
     Reads WAV or bare PCM that is piped in, and otherwise the microphone. Prints a line of JSON per event, usually
-    2 to 11 s after the event ends. The events are those that `detect` finds in the same audio.
+    5 to 14 s after the event ends. The events are those that `detect` finds in the same audio.
 
     Parameters
     ----------

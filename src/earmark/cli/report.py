@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from earmark.api.report import report
+import earmark
 from earmark.review.page import MEGABYTES
 
 
@@ -36,4 +36,4 @@ def run(
     megabytes
         About how much audio the page carries. It plays the rest from the recordings.
     """
-    report(events, audio=audio, output=output, scores=scores, truth=truth, megabytes=megabytes)
+    earmark.report(events, audio=audio, output=output, scores=scores, truth=truth, megabytes=megabytes)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+import earmark
 from earmark.cli.figures import named_values, print_json, print_table
 from earmark.core.errors import EarmarkError
 
@@ -82,8 +83,6 @@ def run(
     json
         Print one JSON object.
     """
-    from earmark.api import tune as api
-
     shared: dict[str, Any] = {
         "durations": durations,
         "reviewed": reviewed,
@@ -107,12 +106,12 @@ def run(
     if compare:
         if given:
             raise EarmarkError(f"--compare tries every method and stores none, so it takes no --{next(iter(given))}")
-        comparison = api.compare(scores, truth, plot=plot, **shared)
+        comparison = earmark.compare(scores, truth, plot=plot, **shared)
         print_json(comparison.to_dict()) if json else _print_comparison(comparison)
     else:
         if len(scores) != 1 or plot is not None:
             raise EarmarkError("tuning takes one set of scores; several, and --plot, go with --compare")
-        tuned = api.tune(scores[0], truth, **shared, **given)
+        tuned = earmark.tune(scores[0], truth, **shared, **given)
         print_json(tuned.report()) if json else _print_tuned(tuned)
 
 

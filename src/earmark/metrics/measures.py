@@ -108,7 +108,8 @@ class Decision:
 
     def part(self, case: Case) -> Part:
         if self.goal is None:
-            return self._read(case.decided.sweep(self.criterion))
+            sweep = case.decided.sweep(self.criterion)
+            return self._part(sweep.totals(), sweep.truths)
         if self.goal == _BEST_F1 and isinstance(self.criterion, Collar | Intersection):
             # An F1 above all that many false alarms could allow makes the thresholds that give them moot.
             truths = case.truth.event_counts[case.label]
@@ -120,15 +121,16 @@ class Decision:
         return self._read(case.sweep(self.criterion))
 
     def _read(self, sweep: Sweep) -> Part:
-        chooses = self.goal is not None
-        totals, thresholds = np.empty((3, len(sweep.truths))), np.empty(len(sweep.truths))
+        totals, thresholds = np.empty((2, len(sweep.truths))), np.empty(len(sweep.truths))
         for sample, truths in enumerate(sweep.truths):
             counts = sweep.counts(sample)
-            point = self._choose(counts, truths, sweep.hours[sample]) if chooses else len(counts.hits) - 1
-            totals[:, sample] = counts.hits[point], counts.alarms[point] if truths else 0, truths
-            thresholds[sample] = counts.threshold(point)
-        values = np.where(sweep.truths > 0, figure_of(self.figure, *totals), np.nan)
-        return Part(values, totals, thresholds if chooses else None)
+            point = self._choose(counts, truths, sweep.hours[sample])
+            totals[:, sample], thresholds[sample] = (counts.hits[point], counts.alarms[point]), counts.threshold(point)
+        return self._part(totals, sweep.truths, thresholds)
+
+    def _part(self, hits_and_alarms: Floats, truths: Floats, thresholds: Floats | None = None) -> Part:
+        totals = np.array([hits_and_alarms[0], hits_and_alarms[1] * (truths > 0), truths])
+        return Part(np.where(truths > 0, figure_of(self.figure, *totals), np.nan), totals, thresholds)
 
     def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
         hits, alarms, truths = np.sum([part.detail for part in parts], axis=0)

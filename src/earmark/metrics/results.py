@@ -40,7 +40,8 @@ class Confusion(NamedTuple):
 class Evaluation(Mapping[str, float]):
     """A mapping from each metric's name to its overall figure: the macro average, or PSDS with its penalty.
 
-    >>> result["psds1"], result.per_class["dog"]["collar_f1"], result.micro["collar_f1"]  # doctest: +SKIP
+    >>> result = earmark.evaluate("scores/", "truth.tsv")
+    >>> result["psds1"], result.per_class["dog"]["collar_f1"], result.micro["collar_f1"]
     """
 
     recordings: frozenset[str]

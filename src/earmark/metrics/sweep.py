@@ -58,6 +58,14 @@ class Sweep:
         costs = np.array([0.0, 1.0]) if costs is None else costs
         return Counts(*points[:, : _count(self.changes, self.weights[sample], costs, points)])
 
+    def totals(self) -> Floats:
+        """Hits, then false alarms, per sample at the lowest threshold."""
+        own = self.changes[self.changes["kind"] < CROSS]
+        sums = np.bincount(2 * own["recording"] + own["kind"], own["amount"], 2 * self.weights.shape[1])
+        touched = np.flatnonzero(sums[::2] + sums[1::2])
+        totals: Floats = np.einsum("sr,rk->ks", self.weights[:, touched], sums.reshape(-1, 2)[touched])
+        return totals
+
     def fewest_alarms(self, costs: Floats) -> Floats:
         """Sample × hits: the least cost of any threshold with that many hits or more. `costs` is sample × kind."""
         fewest = np.full((len(self.weights), int(self.truths.max()) + 1), np.inf)

@@ -26,8 +26,6 @@ def pretrained_network(crnn: Architecture | None, encoders: Sequence[PathLike], 
     """A fresh network whose encoders hold pretrained weights: fused with a CRNN, or else under a linear head.
 
     An encoder is a built-in one's name, a checkpoint file, or a Hugging Face name or folder.
-
-    >>> pretrained_network(preset("mdfd"), ["atst_as2M.ckpt", "beats", "openai/whisper-tiny"], 10)  # doctest: +SKIP
     """
     return _network(crnn, [read_pretrained(source) for source in encoders], classes)
 

@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from types import TracebackType
@@ -13,7 +14,6 @@ from rich.console import Console
 from rich.progress import BarColumn
 from rich.progress import Progress as ProgressBar
 
-from earmark.core.errors import require_extra
 from earmark.core.files import atomic
 from earmark.training.checkpoint import Progress
 
@@ -30,7 +30,6 @@ class Journal:
     def __init__(self, folder: Path | None, *, tensorboard: bool = False) -> None:
         self.folder, self.board, self.told, self.logged = folder, None, time.monotonic(), 0
         if folder and tensorboard:
-            require_extra("tensorboard", "tensorboard", "--tensorboard")
             from torch.utils.tensorboard import SummaryWriter
 
             self.board = SummaryWriter(folder / "tensorboard")
@@ -69,8 +68,8 @@ class Journal:
         if not self.folder:
             return
         progress.history.append({"step": progress.step, **{key: round(value, 6) for key, value in values.items()}})
-        # Written whole, so that a resumed run's log has no steps twice.
-        with atomic(self.folder / LOG_FILE) as draft:
+        # Written whole, so that a resumed run's log has no steps twice. Windows refuses while another program reads it.
+        with suppress(PermissionError), atomic(self.folder / LOG_FILE) as draft:
             draft.write_text("".join(json.dumps(entry) + "\n" for entry in progress.history), encoding="utf-8")
         for key, value in values.items() if self.board else ():
             self.board.add_scalar(key, value, progress.step)  # type: ignore
