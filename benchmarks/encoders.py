@@ -1,18 +1,13 @@
-"""Times each encoder as detection runs it against plain float32, and `audioset-small` from a file to its boxes.
-
-    python benchmarks/encoders.py [--rows frame_mn10 beats openai/whisper-tiny audioset-small ...] [--minutes 10]
+"""Each encoder as detection runs it against plain float32, and `audioset-small` from a file to its boxes.
 
 Plain float32 is the same network as torch runs it unprepared: attention as two products and a softmax, batch norms
 unfolded, and all cores on one batch, in the faster of two batch sizes. Both sides include the front end and a head for
-447 classes, and each time is the fastest of `--repeats`. Built-in encoders get random weights, so nothing but Hugging
+447 classes. Built-in encoders get random weights, so nothing but Hugging
 Face models is downloaded. Random scores are rough, and give the boxing a candidate every few frames in every class.
 """
 
-import argparse
-import subprocess
-import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -21,6 +16,7 @@ import soundfile
 import torch
 
 import earmark
+from benchmarks.timing import fastest, print_table, python, short
 from earmark.boxing.params import Params
 from earmark.formats.architecture import BUILT_IN_ENCODERS, ENCODER_RATE, Architecture, EncoderSettings
 from earmark.models.audioset import CLASS_COUNT
@@ -29,16 +25,15 @@ from earmark.models.pretrained import pretrained_network
 from earmark.models.scorer import Scorer
 from earmark.nn.network import Network
 
-ROWS = [*BUILT_IN_ENCODERS, "openai/whisper-tiny", "facebook/wav2vec2-base-960h", "audioset-small"]
+NAMES = *BUILT_IN_ENCODERS, "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
+MINUTES = 10
 
 
-def fastest(work, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def run(options):
+    header = "Per 10 s", "Earmark (ms)", "Precision", "Plain float32 (ms)", "Times faster", "Scores differ by"
+    print_table(header, (encoder_row(name) for name in NAMES if options.only in name))
+    if options.only in "audioset-small":
+        print_table((f"`audioset-small` on {MINUTES} minutes", "Time (s)", "× real time"), real_time_rows())
 
 
 def bursts(seconds):
@@ -67,57 +62,33 @@ def plain_attention(query, key, value, attn_mask=None, scale=None, **_):
     return (logits if attn_mask is None else logits + attn_mask).softmax(-1) @ value
 
 
-def encoder_row(name, repeats):
+def encoder_row(name):
     network, cores = network_of(name), torch.get_num_threads()
     count = cores * (4 if name.startswith("frame_mn") else 2 if "tiny" in name else 1)
     windows = bursts(10 * count).reshape(count, -1)
     scorer = Scorer(network, device="cpu")
     default = np.stack([frames for frames, _ in scorer.score(windows)])
-    default_time = fastest(lambda: list(scorer.score(windows)), repeats)
 
+    @torch.inference_mode()
+    @mock.patch("torch.nn.functional.scaled_dot_product_attention", plain_attention)
     def plain(batch):
         return torch.cat([network(audio).frames for audio in torch.from_numpy(windows).split(batch)])
 
-    with torch.inference_mode(), mock.patch("torch.nn.functional.scaled_dot_product_attention", plain_attention):
-        difference = np.abs(plain(1).numpy() - default).max()
-        plain_time = min(fastest(lambda batch=batch: plain(batch), repeats) for batch in {1, cores})
-    precision = "bfloat16" if scorer.bfloat16 else "float32"
-    times = f"{1000 * plain_time / count:.0f} ms | {1000 * default_time / count:.0f} ms in {precision}"
-    return f"| {name} | {times} | {plain_time / default_time:.2f}× | {difference:.0e} |"
+    works = [lambda: list(scorer.score(windows)), *(partial(plain, batch) for batch in {1, cores})]
+    ours, *theirs = (1000 * seconds / count for seconds in fastest(works, 3))
+    precision, difference = "bfloat16" if scorer.bfloat16 else "float32", np.abs(plain(1).numpy() - default).max()
+    return name, short(ours), precision, short(min(theirs)), f"{min(theirs) / ours:.2f}", f"{difference:.0e}"
 
 
-def real_time_rows(minutes, repeats):
+def real_time_rows():
     with tempfile.TemporaryDirectory() as folder:
         audio, model, classes = Path(folder, "audio.wav"), Path(folder, "model"), tuple(map(str, range(CLASS_COUNT)))
-        soundfile.write(audio, bursts(60 * minutes), ENCODER_RATE)
+        soundfile.write(audio, bursts(60 * MINUTES), ENCODER_RATE)
         Model(network_of("frame_mn10"), classes, Params.default(classes), {}).write(model)
         detector = earmark.load(model, device="cpu")
-        candidates = len(detector.detect(audio, all=True))
-        command = [sys.executable, "-m", "earmark", "detect", audio, "--model", model, "--device", "cpu"]
-        runs = {
-            "`detect` in Python": lambda: detector.detect(audio),
-            "`earmark detect`, whole process": lambda: subprocess.run(command, check=True, capture_output=True),
+        works = {
+            f"In Python, with {len(detector.detect(audio, all=True)):,} candidates": partial(detector.detect, audio),
+            "As a whole process": partial(python, "-m", "earmark", "detect", audio, "--model", model, "--device=cpu"),
         }
-        yield f"| audioset-small: {minutes} min, {candidates:,} candidate boxes | Time | × real time |\n|---|---|---|"
-        for title, run in runs.items():
-            seconds = fastest(run, repeats)
-            yield f"| {title} | {seconds:.2f} s | {60 * minutes / seconds:.0f} |"
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", nargs="+", default=ROWS)
-    parser.add_argument("--minutes", type=int, default=10)
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
-    if encoders := [name for name in options.rows if name != "audioset-small"]:
-        print(f"| Per 10 s, on {torch.get_num_threads()} cores | Plain float32 | Default | Ratio | Scores differ by |")
-        print("|---|---|---|---|---|")
-        for name in encoders:
-            print(encoder_row(name, options.repeats), flush=True)
-    if "audioset-small" in options.rows:
-        print("", *real_time_rows(options.minutes, options.repeats), sep="\n")
-
-
-if __name__ == "__main__":
-    main()
+        for title, seconds in zip(works, fastest(works.values(), 2, warm_up=0), strict=True):
+            yield title, short(seconds), short(60 * MINUTES / seconds)
