@@ -1,9 +1,13 @@
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from earmark.cli import main
+
+# Torch's idle threads would spin, and take the cores from the tests that run beside them.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -132,7 +132,11 @@ def test_a_command_of_the_manual_succeeds(line, prepare, cli):
     command = shlex.split(re.sub(r"--minutes \d+", "", line).replace("--clips 2000", "--clips 2"), comments=True)[1:]
     if command[0] == "train":
         command += ["--set=training.steps=1", *(TINY_OPTIONS * ("--from" not in command))]
-    result = cli(*command, *["--grid", "length=0.4", "extent=0.5", "hybrid=0.7"] * ("--compare" in command))
+    elif "--compare" in command:
+        command += ["--grid", "length=0.4", "extent=0.5", "hybrid=0.7"]
+    elif re.search("--bootstrap|--against", line):
+        command += ["--metrics", "collar_f1"]
+    result = cli(*command)
     assert result.status == 0, result.err
     assert Path(command[command.index("-o") + 1]).exists() if "-o" in command else result.out or "--clips" in command
 

@@ -257,7 +257,8 @@ def test_test_data_without_times_is_refused_before_training(scapes, tmp_path):
 def test_check_finds_each_kind_of_problem(tmp_path, cli):
     for index, name in enumerate(["train/good", "train/copied", "train/cut"]):
         write_recording(tmp_path / f"{name}.flac", 2, seed=index)
-    (tmp_path / "train/cut.flac").write_bytes((tmp_path / "train/cut.flac").read_bytes()[:9000])
+    whole = (tmp_path / "train/cut.flac").read_bytes()
+    (tmp_path / "train/cut.flac").write_bytes(whole[:9000] + whole[15_000:])  # a hole, which only decoding shows
     (tmp_path / "train/broken.wav").write_text("not audio")
     (tmp_path / "held").mkdir()
     soundfile.write(tmp_path / "held/other.wav", *soundfile.read(tmp_path / "train/copied.flac"))
