@@ -1,7 +1,8 @@
 """Each job through the shell, through Python and by its peer, on a small input, a usual one and one ten times that.
 
 The shell's time is a whole process. Python's and the peer's are of warm calls in a process of their own, whose peak
-memory includes its libraries and inputs. A peer gets `PEER_SECONDS` for each input.
+memory includes its libraries and inputs. A peer gets `PEER_SECONDS` for each input, and is spared one that it could
+hardly finish in that time.
 """
 
 import json
@@ -19,7 +20,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.jobs import JOBS
 from benchmarks.timing import mebibytes_of, print_table, python, seconds_of, short
 
-PEER_SECONDS = 12
+PEER_SECONDS = 10
 PEER_BYTES = 12 << 30
 HEADER = "Job", "Input", "Shell (s)", "Peak (MiB)", "Python (s)", "Peak (MiB)", "Growth", "Peer", "(s)", "Times faster"
 
@@ -107,6 +108,8 @@ def _measure(job, side, root):
             signal.alarm(0)
         _remove_results(Path())
         print(json.dumps([min(times), mebibytes_of(resource.getrusage(resource.RUSAGE_SELF))]), flush=True)
+        if is_peer and min(times) > PEER_SECONDS / 5:
+            break
 
 
 if __name__ == "__main__":
