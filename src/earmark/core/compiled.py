@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 
 THREAD_MEMORY = 3 << 30
 """Bytes that the threads of one call may use together."""
+_WORTH_A_THREAD = 4 << 20
+"""Work on fewer bytes is mostly Python's own, and threads would only wait for each other."""
 
 
 @overload
@@ -48,11 +50,13 @@ def inlined(function: Kernel) -> Kernel:
     return compiled(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], *, memory_each: int = 1) -> list[Result]:
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], *, memory_each: int = _WORTH_A_THREAD
+) -> list[Result]:
     """`work` on each item, in order, on as many cores as `NUMBA_NUM_THREADS` and the bytes that each needs allow."""
     cores: int = vars(numba.config)["NUMBA_NUM_THREADS"]
     threads = min(cores, THREAD_MEMORY // max(memory_each, 1))
-    if threads < 2:
+    if threads < 2 or memory_each < _WORTH_A_THREAD:
         return list(map(work, items))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
