@@ -4,12 +4,14 @@ sed_scores_eval and sebbs are used where they are installed. The network is the 
 """
 
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 import earmark
+from benchmarks.timing import fastest
 
 PSDS1 = {"dtc_threshold": 0.7, "gtc_threshold": 0.7, "cttc_threshold": None, "alpha_ct": 0.0}
 
@@ -112,7 +114,7 @@ def decode():
 
 
 def published_scores(classes=11):
-    """`starter`'s network on the same windows, in batches of 8 across files. It stops at each window's scores."""
+    """`starter`'s network on the same windows, across files in its best batch size. It stops at their scores."""
     import soxr
     import torch
 
@@ -126,23 +128,20 @@ def published_scores(classes=11):
     def windows():
         for path in sorted(Path("audio").iterdir()):
             samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
-            samples = soxr.resample(samples.mean(axis=1), rate, small.sample_rate)
+            samples = samples[:, 0] if samples.shape[1] == 1 else (samples[:, 0] + samples[:, 1]) / 2
+            samples = samples if rate == small.sample_rate else soxr.resample(samples, rate, small.sample_rate)
             for start in range(0, max(len(samples) - 2 * small.sample_rate, 1), 8 * small.sample_rate):
                 window = samples[start : start + small.window_samples]
                 yield np.pad(window, (0, small.window_samples - len(window)))
 
     @torch.inference_mode()
-    def work():
-        batch = []
-        for window in windows():
-            batch.append(window)
-            if len(batch) == 8:
-                network(front_end(torch.from_numpy(np.stack(batch))))
-                batch.clear()
-        if batch:
+    def score(windows, size):
+        while batch := list(islice(windows, size)):
             network(front_end(torch.from_numpy(np.stack(batch))))
 
-    return work
+    sizes, trial = (1, 2, 4, 8), np.random.default_rng(0).random((8, small.window_samples), np.float32)
+    best = sizes[np.argmin(fastest([lambda size=size: score(iter(trial), size) for size in sizes], 2))]
+    return lambda: score(windows(), best)
 
 
 def published_step(architecture, mel, frames):
