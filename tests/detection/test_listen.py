@@ -83,6 +83,12 @@ def test_what_is_not_pcm_is_refused(cli, model, monkeypatch, stored, cause):
     assert (status, cause in err) == (1, True)
 
 
+def test_the_rate_of_bare_pcm_is_never_guessed(model, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(bytes(32_000))))
+    with pytest.raises(earmark.EarmarkError, match="--sample-rate"):
+        next(earmark.listen(model=model))
+
+
 def test_a_microphone_is_heard(detector, model, monkeypatch):
     """Test machines have no sound card, so this stands in for sounddevice."""
     audio = bursts(6, [(1, 2)], 48_000)
@@ -91,8 +97,13 @@ def test_a_microphone_is_heard(detector, model, monkeypatch):
         def __init__(self, *, callback, **_):
             super().__init__()
             self.samplerate = 48_000.0
-            for block in np.split(audio[:, None], 100):
-                callback(block, len(block), None, SimpleNamespace(input_overflow=False))
+            for number, block in enumerate(np.split(audio[:, None], 100)):
+                time, status = (
+                    SimpleNamespace(inputBufferAdcTime=7 + 0.06 * number),
+                    SimpleNamespace(input_overflow=number == 9),
+                )
+                if not 4 <= number < 9:  # dropped, while all is silent
+                    callback(block, len(block), time, status)
 
     module = SimpleNamespace(InputStream=InputStream, __spec__=ModuleSpec("sounddevice", None))
     monkeypatch.setitem(sys.modules, "sounddevice", module)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase, BytesIO
 from queue import SimpleQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import soundfile
 
 from earmark.audio.samples import check_channels, check_sample_rate
@@ -20,7 +21,6 @@ log = logging.getLogger(__name__)
 
 ENCODINGS = {"u8": "PCM_U8", "s16le": "PCM_16", "s24le": "PCM_24", "s32le": "PCM_32", "f32le": "FLOAT"}
 """FFmpeg's names, and libsndfile's."""
-PCM_RATE = 16_000
 
 _WAV_ENCODINGS = {(1, 8): "u8", (1, 16): "s16le", (1, 24): "s24le", (1, 32): "s32le", (3, 32): "f32le"}
 _SAMPLE_BYTES = {name: bits // 8 for (_, bits), name in _WAV_ENCODINGS.items()}
@@ -48,8 +48,7 @@ def read_pipe(pipe: BufferedIOBase, sample_rate: int | None, channels: int, enco
     if start == b"RIFF":
         start, (sample_rate, channels, encoding, size) = b"", _wav_header(pipe)
     elif sample_rate is None:
-        sample_rate = PCM_RATE
-        log.warning("Taking %s for %d Hz. Give --sample-rate if it is not.", _NAME, sample_rate)
+        raise EarmarkError(f"{_NAME} has no WAV header, and bare PCM does not state its rate: give --sample-rate")
     check_sample_rate(sample_rate, _NAME)
     check_channels(channels, _NAME)
 
@@ -89,13 +88,23 @@ def open_microphone(name: str, sample_rate: int | None, channels: int) -> Iterat
     import sounddevice
 
     # The driver's own buffer would overflow while the network runs.
-    arrived: SimpleQueue[tuple[Floats, bool]] = SimpleQueue()
+    arrived: SimpleQueue[tuple[Floats, float, bool]] = SimpleQueue()
+
+    def on_block(block: Floats, _count: int, time: Any, status: Any) -> None:
+        arrived.put((block.copy(), time.inputBufferAdcTime, status.input_overflow))
 
     def blocks() -> Iterator[Floats]:
+        """What the driver drops becomes silence, so that later times stay right. Some drivers give 0 for every time."""
+        due = np.inf
         while True:
-            block, overflowed = arrived.get()
+            block, start, overflowed = arrived.get()
             if overflowed:
-                log.warning("The microphone dropped some audio, so later times are a little early.")
+                lost = max(start - due, 0)
+                log.warning(
+                    "The microphone dropped %s.", f"{lost:.3f} s" if lost else "audio, so later times are early"
+                )
+                yield np.zeros((round(lost * stream.samplerate), channels), np.float32)
+            due = start + len(block) / stream.samplerate
             yield block
 
     try:
@@ -104,7 +113,7 @@ def open_microphone(name: str, sample_rate: int | None, channels: int) -> Iterat
             samplerate=sample_rate,
             channels=channels,
             dtype="float32",
-            callback=lambda block, _count, _time, status: arrived.put((block.copy(), status.input_overflow)),
+            callback=on_block,
         )
     except (sounddevice.PortAudioError, ValueError) as error:
         raise EarmarkError(f"microphone {name!r}: {error}. `python -m sounddevice` lists the devices") from error

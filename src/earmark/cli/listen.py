@@ -33,7 +33,7 @@ def run(
     microphone
         default, a device's number, or a part of its name.
     sample_rate
-        Of bare PCM (16000 if not given), or of the microphone (its own if not given).
+        Of bare PCM, which needs it, or of the microphone (its own if not given).
     channels
         How many channels the bare PCM or the microphone has.
     encoding

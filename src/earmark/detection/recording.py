@@ -138,7 +138,8 @@ class Recording:
 def box_together(recordings: Sequence[Recording], task: Task) -> Iterator[Outcome]:
     """The outcomes of whole recordings, in one call of the boxing method."""
     if recordings:
-        scores = Scores.join([recording.unboxed_scores() for recording in recordings]).checked()
+        scores = Scores.join([recording.unboxed_scores() for recording in recordings])
+        scores.checked()  # a damaged network gives NaN
         events = task.wanted(replace(task.params, clip_mask=False).boxes(scores))
         for index, recording in enumerate(recordings):
             yield recording.name, Result(events.take([index]), recording.scores())
