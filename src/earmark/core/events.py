@@ -87,7 +87,7 @@ class Events:
             "offsets": np.asarray(offsets, np.float64),
             "labels": np.asarray(labels, np.int64),
         }
-        order = np.lexsort((columns["labels"], columns["offsets"], columns["onsets"], owners))
+        order = _order((columns["labels"], columns["offsets"], columns["onsets"], owners))
         for name in _COLUMNS:
             if (column := optional.pop(name, None)) is not None:
                 columns[name] = np.asarray(column, bool if name == "detected" else np.float64)
@@ -109,23 +109,26 @@ class Events:
         durations: ArrayLike | None = None,
     ) -> Self:
         """Events from `(filename, onset, offset, label)` rows, each optionally with a confidence."""
-        events = [Event(*row) for row in rows]
-        for event in events:
-            if not event.onset <= event.offset:
-                raise EarmarkError(f"{event.filename}: the offset {event.offset} is before the onset {event.onset}")
-            if event.offset >= MAX_SECONDS:
-                raise EarmarkError(f"{event.filename}: {too_long('an offset', event.offset)}")
-        recordings = list(dict.fromkeys(event.filename for event in events)) if recordings is None else recordings
-        classes = sorted({event.event_label for event in events}) if classes is None else classes
-        confidences = [event.confidence for event in events]
+        rows = list(rows)
+        if odd := set(map(len, rows)) - {4, 5}:
+            raise EarmarkError(f"a row has 4 cells, or 5 with a confidence, not {odd.pop()}")
+        names, onsets, offsets, labels = ([row[place] for row in rows] for place in range(4))
+        for name, onset, offset in zip(names, onsets, offsets, strict=True):
+            if not onset <= offset:
+                raise EarmarkError(f"{name}: the offset {offset} is before the onset {onset}")
+            if offset >= MAX_SECONDS:
+                raise EarmarkError(f"{name}: {too_long('an offset', offset)}")
+        recordings = list(dict.fromkeys(names)) if recordings is None else recordings
+        classes = sorted(set(labels)) if classes is None else classes
+        confidences = [row[4] if len(row) > 4 else None for row in rows]
         return cls.from_columns(
-            _positions([event.filename for event in events], recordings, "recordings"),
-            [event.onset for event in events],
-            [event.offset for event in events],
-            _positions([event.event_label for event in events], classes, "classes"),
+            _positions(names, recordings, "recordings"),
+            onsets,
+            offsets,
+            _positions(labels, classes, "classes"),
             recordings=recordings,
             classes=classes,
-            confidences=confidences if events and None not in confidences else None,
+            confidences=confidences if rows and None not in confidences else None,
             durations=None if durations is None else np.asarray(durations, np.float64),
         )
 
@@ -210,6 +213,14 @@ class Events:
 
     def _rows(self, rows: Ints | Bools) -> dict[str, Any]:
         return {name: column[rows] for name in _COLUMNS if (column := getattr(self, name)) is not None}
+
+
+def _order(keys: tuple[Any, ...]) -> Ints:
+    """`np.lexsort`, without the sort for rows that are in order already, as those of a table usually are."""
+    in_order: Any = True
+    for key in keys:
+        in_order = (key[:-1] < key[1:]) | ((key[:-1] == key[1:]) & in_order)
+    return np.arange(len(keys[0])) if in_order.all() else np.lexsort(keys)
 
 
 def _union(lists: Iterable[Sequence[str]]) -> list[str]:

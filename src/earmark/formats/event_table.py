@@ -5,6 +5,7 @@ import io
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from unicodedata import normalize
 
 import numpy as np
@@ -48,15 +49,15 @@ def events_of(table: Table, own_name: str, choice: LabelChoice) -> Events:
         for row in np.flatnonzero(~is_event).tolist():
             if labels[row].lower() not in MISSING:
                 raise table.error(row, f"the event '{labels[row]}' has no onset and no offset")
-    rows = np.flatnonzero(is_event).tolist()
-    labels = [labels[row] or choice.default or "" for row in rows]
+    marks = is_event.tolist()
+    labels = [label or choice.default or "" for label in compress(labels, marks)]
     if "" in labels:
         if label_header is None:
             raise EarmarkError(
                 f"{table.source}: no column holds labels; add 'event_label', or use `earmark convert --default-label`"
             )
         cause = "the event has no label; `earmark convert --default-label NAME` gives one to all that lack it"
-        raise table.error(rows[labels.index("")], cause)
+        raise table.error(np.flatnonzero(is_event)[labels.index("")], cause)
 
     reviewed = spans_of(table, names, "reviewed_") if table.find("reviewed_onset") else {}
     recordings = {name: index for index, name in enumerate(dict.fromkeys(names or [own_name]))}
@@ -67,14 +68,14 @@ def events_of(table: Table, own_name: str, choice: LabelChoice) -> Events:
         raise EarmarkError(f"{table.source}: {damaged[0]!r} has a zero byte in it, so the file is damaged")
     low_hz, high_hz = _band(table, is_event)
     return Events.from_columns(
-        [recordings[names[row]] for row in rows],
+        np.fromiter(map(recordings.__getitem__, compress(names, marks)), np.int64),
         onsets[is_event],
         offsets[is_event],
-        [classes[label] for label in labels],
+        np.fromiter(map(classes.__getitem__, labels), np.int64),
         recordings=list(recordings),
         classes=list(classes),
         confidences=_confidences(table, is_event),
-        detected=_detected(table, rows),
+        detected=_detected(table, is_event),
         low_hz=low_hz,
         high_hz=high_hz,
         reviewed=reviewed,
@@ -223,10 +224,10 @@ def _confidences(table: Table, is_event: Bools) -> Floats | None:
     return values[is_event]
 
 
-def _detected(table: Table, rows: Sequence[int]) -> list[bool] | None:
+def _detected(table: Table, is_event: Bools) -> list[bool] | None:
     if (header := table.find("detected")) is None:
         return None
-    cells = table.texts(header)
+    cells, rows = table.texts(header), np.flatnonzero(is_event).tolist()
     meanings = {cell: cell.lower() in _YES for cell in set(cells) if cell.lower() in _YES | _NO}
     for row in rows:
         if cells[row] not in meanings:

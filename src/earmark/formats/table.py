@@ -93,12 +93,10 @@ class Table:
         if hasattr(frame, "notna"):
             frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns))
             frame = frame.astype(object).where(frame.notna(), None)
-
-        def cells(name: Any) -> Any:
-            is_numbers = ROLES.get(plain(str(name))) in NUMBER_ROLES and str(frame[name].dtype) == "Float64"
-            return frame[name].to_numpy() if is_numbers else frame[name].to_list()
-
-        return cls(source, {str(name): cells(name) for name in frame.columns}, range(1, len(frame) + 1))
+            columns = {str(name): frame[name].to_list() for name in frame.columns}
+        else:
+            columns = {column.name: _cells_of(column) for column in frame}
+        return cls(source, columns, range(1, len(frame) + 1))
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -191,3 +189,16 @@ class Table:
                 unit = " of seconds" if ROLES.get(plain(header)) in ("onset", "offset", "duration") else ""
                 raise self.error(row, f"the {header} '{cell}' is not a number{unit}") from None
         return values
+
+
+def _cells_of(column: Any) -> Any:
+    """Of a polars column, without an object for every cell where it can be spared."""
+    import polars as pl
+
+    if column.dtype == pl.Float64 and ROLES.get(plain(column.name)) in NUMBER_ROLES:
+        return column.to_numpy()
+    if column.dtype != pl.String:
+        return column.to_list()
+    texts = column.drop_nulls().unique()
+    places = column.cast(pl.Enum(texts)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    return np.array([*texts.to_list(), None], object)[places].tolist()
