@@ -11,6 +11,7 @@ import pytest
 import soundfile
 
 from earmark import EarmarkError, evaluate, read_events
+from earmark.api.postprocessing import read_groups
 from earmark.core.events import Span
 from earmark.formats import delimited
 from earmark.formats.events import read_durations, read_spans
@@ -224,3 +225,9 @@ def test_a_large_table_reads_as_a_small_one_does(seed, tmp_path, monkeypatch):
 def test_a_span_may_end_at_any_large_number():
     events = read_events({"a": [(1, 2, "dog")]}, reviewed={"a": [(0, 1e9)]}, durations={"a": 10})
     assert evaluate(events, events)["segment_f1"] == 1
+
+
+@pytest.mark.parametrize("header", ["filename,site", "FILENAME,SITE"])
+def test_a_table_of_groups_needs_no_other_column(header, tmp_path):
+    (tmp_path / "sites.csv").write_text(f"{header}\na.wav,north\nb.wav,south\n")
+    assert read_groups(tmp_path / "sites.csv", "site") == {"a.wav": "north", "b.wav": "south"}
