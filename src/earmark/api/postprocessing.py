@@ -12,7 +12,7 @@ from earmark.core.names import match_recordings, recording_id
 from earmark.formats.delimited import read_table
 from earmark.formats.event_table import names_of
 from earmark.formats.events import read_events
-from earmark.formats.table import Table, plain
+from earmark.formats.table import Table
 from earmark.formats.text import read_json
 from earmark.metrics.resampling import Groups
 
@@ -63,7 +63,7 @@ def read_groups(source: Any, column: str = "group") -> Groups:
     if isinstance(source, Mapping):
         return {str(name): str(group) for name, group in source.items()}
     table = read_table(Path(source)) if isinstance(source, str | os.PathLike) else Table.from_frame(source)
-    alike = [header for header in table.columns if plain(header) == plain(column)]
+    alike = table.headers_like(column)
     column = alike[0] if len(alike) == 1 else column
     if column not in table.columns:
         raise EarmarkError(f"{table.source}: there is no column {column!r} to group by, only {some_of(table.columns)}")

@@ -8,7 +8,7 @@ from earmark.boxing.method import Setting
 from earmark.core.arrays import Floats, Ints
 from earmark.core.compiled import in_threads
 from earmark.core.events import Events
-from earmark.metrics.tracks import BYTES_PER_FRAME, LANE_BITS, FrameTracks, Track, lanes_of, seconds_of
+from earmark.metrics.tracks import LANE_BITS, FrameTracks, Track, lanes_of, seconds_of
 
 _SCORES_AT_ONCE = 1 << 17
 """Classes with fewer frames than this share a call, whose fixed cost would otherwise outweigh its work."""
@@ -31,8 +31,7 @@ def box_scores(frames: FrameTracks, settings: Sequence[Setting], thresholds: Flo
         # Copies let go of the larger buffers that the kernels wrote into.
         return boxes.onsets % width, boxes.offsets % width, boxes.values.copy(), first + boxes.onsets // width
 
-    memory = together * len(scores.values) * BYTES_PER_FRAME
-    parts = in_threads(of_classes, range(0, len(settings), together), memory_each=memory)
+    parts = in_threads(of_classes, range(0, len(settings), together), memory_each=together * frames.memory_each)
     onsets, offsets, confidences, labels = map(np.concatenate, zip(*parts, strict=True))
     order = np.lexsort((offsets, onsets))
     onsets, offsets, confidences, labels = onsets[order], offsets[order], confidences[order], labels[order]

@@ -20,7 +20,8 @@ from earmark.detection.sources import Source
 from earmark.models.model import Model
 
 VERSION = 2
-_PARTS = {"durations": "f8", "events": "f8", "values": "f4", "edges": "f8", "clip_scores": "f4"}
+_PARTS = {"summary": "f8", "events": "f8", "values": "f4", "edges": "f8", "clip_scores": "f4"}
+"""The summary is the recording's duration, and the number of columns of its events."""
 
 
 def fingerprint(models: Sequence[Model], *settings: object) -> str:
@@ -47,11 +48,10 @@ class Journal:
 
     def add(self, result: Result) -> None:
         events, scores = result
+        assert events.durations is not None
         columns = [events.onsets, events.offsets, events.labels, events.confidences, events.detected]
-        arrays: list[Any] = [
-            events.durations,
-            np.column_stack([np.nan * events.onsets if own is None else own for own in columns]),
-        ]
+        present = [own for own in columns if own is not None]
+        arrays: list[Any] = [[events.durations[0], len(present)], np.concatenate(present)]
         arrays += [scores.values, scores.edges, scores.clip_scores] if scores else [[]] * 3
         parts = [np.ascontiguousarray(*typed) for typed in zip(arrays, _PARTS.values(), strict=True)]
         with atomic(self._entries[events.recordings[0]]) as draft, draft.open("wb") as file:
@@ -61,8 +61,8 @@ class Journal:
     def events(self) -> Iterator[Events]:
         """Each finished recording's events, in the order of the sources."""
         for name in self._names():
-            durations, rows = self._arrays(name, 2)
-            columns = rows.reshape(-1, 5).T
+            summary, cells = self._arrays(name, 2)
+            columns = cells.reshape(int(summary[1]), -1)
             yield Events(
                 onsets=columns[0],
                 offsets=columns[1],
@@ -71,8 +71,8 @@ class Journal:
                 recordings=(name,),
                 classes=self._task.params.classes,
                 confidences=columns[3],
-                detected=columns[4] == 1 if self._task.marks_candidates else None,
-                durations=durations,
+                detected=columns[4] == 1 if len(columns) > 4 else None,
+                durations=summary[:1],
             )
 
     def scores(self) -> Scores:
@@ -81,10 +81,10 @@ class Journal:
         values_file, edges_file = self.folder / "values", self.folder / "edges"
         with values_file.open("wb") as all_values, edges_file.open("wb") as all_edges:
             for name in names:
-                durations, _, values, edges, clip_scores = self._arrays(name, 5)
+                summary, _, values, edges, clip_scores = self._arrays(name, 5)
                 all_values.write(values.data)
                 all_edges.write(edges.data)
-                summaries.append(([len(edges) - 1], durations, clip_scores[None]))
+                summaries.append(([len(edges) - 1], summary[:1], clip_scores[None]))
         lengths, durations, clip_scores = map(np.concatenate, zip(*summaries, strict=True))
         return Scores(
             values=np.memmap(values_file, np.float32, "c").reshape(-1, len(classes)),

@@ -59,26 +59,37 @@ def _blended(decoded: Iterator[_Item], members: Sequence[Member], advance: Calla
 
 
 def _boxed(steps: Iterable[_Item], task: Task) -> Iterator[Outcome]:
-    """Boxing has a fixed cost per call, so a long recording's frames are saved up, and so are short recordings."""
+    """Boxing has a fixed cost per call, so short recordings are saved up and boxed together."""
     short: list[Recording] = []
-    found: list[Events] = []
     backlog, due = 0, 0.0
-    for step in steps:
-        is_over, is_short = isinstance(step, _Failure) or step.cut.last, False
-        if isinstance(step, _Step) and (is_short := step.recording.is_whole):
-            backlog, due = backlog + step.recording.backlog, due if short else monotonic() + BOXING_SECONDS
-            short.append(step.recording)
-        if backlog >= BOXING_SCORES or monotonic() >= due or (is_over and not is_short):
+    for ended in _streamed(steps):
+        if isinstance(ended, Recording):
+            backlog, due = backlog + ended.backlog, due if short else monotonic() + BOXING_SECONDS
+            short.append(ended)
+        if isinstance(ended, tuple) or backlog >= BOXING_SCORES or monotonic() >= due:
             yield from box_together(short, task)
             short, backlog = [], 0
+        if isinstance(ended, tuple):
+            yield ended
+    yield from box_together(short, task)
+
+
+def _streamed(steps: Iterable[_Item]) -> Iterator[Recording | Outcome | None]:
+    """What each step ends: a short recording yet to be boxed, a long or bad one with its outcome, or nothing."""
+    found: list[Events] = []
+    for step in steps:
         if isinstance(step, _Failure):
             yield step
-        elif not is_short and (is_over or step.recording.backlog >= BOXING_SCORES):
-            found.append(step.recording.box())
-            if is_over:
-                yield step.recording.name, Result(Events.join(found), step.recording.scores())
-        found = [] if is_over else found
-    yield from box_together(short, task)
+            found = []
+        elif step.recording.is_whole:
+            yield step.recording
+        elif step.cut.last:
+            yield step.recording.name, Result(Events.join([*found, step.recording.box()]), step.recording.scores())
+            found = []
+        else:
+            if step.recording.backlog >= BOXING_SCORES:
+                found.append(step.recording.box())
+            yield None
 
 
 def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> Iterator[_Item]:

@@ -38,11 +38,6 @@ class Task:
     keep_candidates: bool = False
     keep_scores: bool = False
 
-    @property
-    def marks_candidates(self) -> bool:
-        """The median method has no fixed candidates."""
-        return self.keep_candidates and self.params.method != "median"
-
     def wanted(self, candidates: Events) -> Events:
         return candidates if self.keep_candidates else candidates.decided()
 

@@ -168,7 +168,7 @@ def _labels(table: Table, header: str | None) -> list[str]:
 
 def _label_header(table: Table, choice: LabelChoice, timed: bool) -> str | None:
     if choice.column is not None:
-        chosen = [header for header in table.columns if plain(header) == plain(choice.column)]
+        chosen = table.headers_like(choice.column)
         if chosen or list(map(plain, table.columns)).count("event_label"):
             return chosen[0] if chosen else table.find("event_label")
         raise EarmarkError(f"{table.source}: there is no column '{choice.column}', only {some_of(table.columns, 12)}")

@@ -115,6 +115,10 @@ class Table:
         ours = [name for name in self.columns if plain(name) == role]
         return ours or [name for name in self.columns if ROLES.get(plain(name)) == role]
 
+    def headers_like(self, name: str) -> list[str]:
+        """The headers that a user may mean by this name, whatever their case and punctuation."""
+        return [header for header in self.columns if plain(header) == plain(name)]
+
     def find(self, role: str) -> str | None:
         """The header of one of our columns, if the table has it."""
         found = self.headers_for(role)
