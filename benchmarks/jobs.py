@@ -151,6 +151,11 @@ def detecting(shape, model="starter", peer=PUBLISHED):
     return Job("detect", shape, command, call("detect", "audio", model=model, output="out.tsv"), peer)
 
 
+def on_odd_scores(verb, options, python, peer):
+    shapes = SHORT, LONG, ONE_CLASS, MANY_CLASSES, UNEVEN
+    return [Job(verb, own, f"{verb} scores.npz {options}", python, peer) for own in shapes]
+
+
 def converting(source, target, peer, format=None):
     command = f"convert {source} -o {target}{f' --format {format}' if format else ''}"
     variant = f"{source.removeprefix('events.')} to {format or target.removeprefix('out.')}"
@@ -196,10 +201,7 @@ JOBS = [
         PSDS1,
         "a table of candidates",
     ),
-    *(
-        Job("evaluate", own, f"evaluate scores.npz {TRUTH}", measuring("evaluate"), PSDS1)
-        for own in (SHORT, LONG, ONE_CLASS, MANY_CLASSES, UNEVEN)
-    ),
+    *on_odd_scores("evaluate", TRUTH, measuring("evaluate"), PSDS1),
     Job(
         "evaluate",
         TABLES._replace(amounts=(20, 50, 500)),
@@ -209,15 +211,9 @@ JOBS = [
         "1,000 bootstrap draws",
     ),
     Job("Accumulator", TABLES, None, accumulate, PSDS1, "batches of 20"),
-    *(
-        Job("boxes", own, "boxes scores.npz -o out.tsv", lambda _: partial(earmark.boxes, scores()), CSEBBS)
-        for own in (SHORT, LONG, ONE_CLASS, MANY_CLASSES, UNEVEN)
-    ),
+    *on_odd_scores("boxes", "-o out.tsv", lambda _: partial(earmark.boxes, scores()), CSEBBS),
     Job("Params.stream", LONG, None, stream, CSEBBS, "10 s at a time"),
-    *(
-        Job("tune", own, f"tune scores.npz {TRUTH} -o out.json", measuring("tune"), TUNING)
-        for own in (SHORT, LONG, ONE_CLASS, MANY_CLASSES, UNEVEN)
-    ),
+    *on_odd_scores("tune", f"{TRUTH} -o out.json", measuring("tune"), TUNING),
     Job(
         "compare",
         ONE_CLASS._replace(amounts=(20, 200, 2000)),
