@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 import earmark
-from earmark.boxing.features import FEATURES
-from earmark.metrics.outcomes import outcomes
+from earmark.metrics.judgement import outcomes
+from earmark.postprocessing.methods.auto.features import FEATURES
 
 METRICS = {"psds1": "PSDS1", "collar_f1": "collar F1"}
 FOLDS, REPEATS = 5, 10

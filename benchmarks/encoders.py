@@ -17,13 +17,13 @@ import torch
 
 import earmark
 from benchmarks.timing import fastest, print_table, python, short
-from earmark.boxing.params import Params
-from earmark.formats.architecture import BUILT_IN_ENCODERS, ENCODER_RATE, Architecture, EncoderSettings
+from earmark.config.architecture import BUILT_IN_ENCODERS, ENCODER_RATE, Architecture, EncoderSettings
 from earmark.models.audioset import CLASS_COUNT
 from earmark.models.model import Model
 from earmark.models.pretrained import pretrained_network
 from earmark.models.scorer import Scorer
 from earmark.nn.network import Network
+from earmark.postprocessing.params import Params
 
 NAMES = *BUILT_IN_ENCODERS, "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
 MINUTES = 10

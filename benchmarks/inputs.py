@@ -101,9 +101,9 @@ def model(preset, classes):
     """With random weights, whose rough scores give a candidate box every few frames."""
     import torch
 
+    from earmark.config.presets import PRESETS
     from earmark.models.model import Model
     from earmark.nn.network import Network
-    from earmark.nn.presets import PRESETS
 
     torch.manual_seed(0)
     network, names = Network(PRESETS[preset], classes), tuple(map(str, range(classes)))
@@ -120,7 +120,7 @@ def checkpoint(preset):
     """In the layout of the MDFD paper's authors, and as a model."""
     import torch
 
-    from earmark.nn.presets import PRESETS
+    from earmark.config.presets import PRESETS
     from tests.nn.published import PublishedNetwork
 
     files(24, 10)

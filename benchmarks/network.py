@@ -12,12 +12,12 @@ import torch
 
 from benchmarks.peers import published_step
 from benchmarks.timing import ROOT, fastest, print_table, short
+from earmark.config.presets import PRESETS
+from earmark.data.tensors import Batch
 from earmark.models.scorer import Scorer
 from earmark.nn.devices import choose_device, uses_bfloat16
 from earmark.nn.network import Network
-from earmark.nn.presets import PRESETS
 from earmark.training.acceleration import Replayed, compile_blocks
-from earmark.training.batches import Batch
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import recipe_for
 from tests.nn.published import PublishedNetwork

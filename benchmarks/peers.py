@@ -20,7 +20,7 @@ def frames_truth_and_durations(scores="scores.npz", truth="truth.tsv", durations
     """As sed_scores_eval and sebbs take them. They refuse overlapping true events, and classes that have none."""
     from sed_scores_eval.base_modules.scores import create_score_dataframe
 
-    from earmark.metrics.outcomes import outcomes
+    from earmark.metrics.judgement import outcomes
 
     scores, truth = earmark.read_scores(scores), earmark.read_events(truth, durations=durations)
     scores = scores.with_classes(truth.classes)
@@ -118,8 +118,8 @@ def published_scores(classes=11):
     import soxr
     import torch
 
+    from earmark.config.presets import PRESETS
     from earmark.nn.front_end import FrontEnd
-    from earmark.nn.presets import PRESETS
     from tests.nn.published import PublishedNetwork
 
     small = PRESETS["small"]
@@ -173,7 +173,7 @@ def published_training():
     """As many steps as the job takes, on as many frames. It neither decodes, augments, validates nor tunes."""
     import torch
 
-    from earmark.nn.presets import PRESETS
+    from earmark.config.presets import PRESETS
 
     step = published_step(PRESETS["small"], torch.rand(12, 156, 64), torch.zeros(12, 78, 2))
     return lambda: [step() for _ in range(len(list(Path("audio").iterdir())) // 10)]
@@ -182,7 +182,7 @@ def published_training():
 def load_checkpoint(preset):
     import torch
 
-    from earmark.nn.presets import PRESETS
+    from earmark.config.presets import PRESETS
     from tests.nn.published import PublishedNetwork
 
     return lambda: PublishedNetwork(PRESETS[preset].network, 10).load_state_dict(torch.load("checkpoint.pt"))

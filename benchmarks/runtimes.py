@@ -16,12 +16,12 @@ from onnxruntime.quantization import QuantType, quantize_static
 
 from benchmarks.inputs import RATE, soundscape
 from benchmarks.timing import fastest, print_table, short
-from earmark.boxing.params import Params
+from earmark.config.presets import PRESETS
 from earmark.models.export import INPUT, to_onnx
 from earmark.models.model import Model
 from earmark.models.scorer import Scorer
 from earmark.nn.network import Network
-from earmark.nn.presets import PRESETS
+from earmark.postprocessing.params import Params
 
 CLASSES = tuple(map(str, range(10)))
 

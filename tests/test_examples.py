@@ -14,10 +14,10 @@ import pytest
 import torch
 
 import earmark
-from earmark.nn.presets import PRESETS
+from earmark.config.presets import PRESETS
+from tests.data.sounds import TINY_OPTIONS, write_recording, write_sounds
 from tests.nn.published import PublishedNetwork
 from tests.test_tutorials import DOCS, blocks
-from tests.training.sounds import TINY_OPTIONS, write_recording, write_sounds
 
 PAGES = ["../README.md", *(page.name for page in sorted(DOCS.glob("*.md")) if not page.name.startswith("tutorial"))]
 CLASSES = ["dog", *(f"class {number}" for number in range(9))]

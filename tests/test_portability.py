@@ -11,8 +11,8 @@ import torch
 import earmark
 from earmark.cli import expand_wildcards
 from earmark.core.files import atomic
-from earmark.training.processes import joined
-from tests.training.sounds import write_recording
+from earmark.training.distributed import joined
+from tests.data.sounds import write_recording
 
 EARMARK = [sys.executable, "-m", "earmark"]
 HEADER = "filename\tonset\toffset\tevent_label\n"
@@ -56,7 +56,7 @@ def test_names_as_macos_spells_them_find_their_labels(tmp_path):
 
 
 def test_several_processes_cannot_share_apples_gpu(monkeypatch):
-    monkeypatch.setattr("earmark.training.processes.choose_device", torch.device)
+    monkeypatch.setattr("earmark.training.distributed.choose_device", torch.device)
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(earmark.EarmarkError, match="not on mps"), joined("mps"):
         pass

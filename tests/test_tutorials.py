@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import earmark
-from tests.training.sounds import TINY_OPTIONS, write_recording
+from tests.data.sounds import TINY_OPTIONS, write_recording
 
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -27,16 +27,16 @@ if TYPE_CHECKING:
     from earmark.api.train import train as train
     from earmark.api.tune import compare as compare
     from earmark.api.tune import tune as tune
-    from earmark.boxing.params import Params as Params
     from earmark.core.errors import EarmarkError as EarmarkError
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
     from earmark.detection.results import BadAudio as BadAudio
-    from earmark.formats.events import read_events as read_events
-    from earmark.formats.scores import read_scores as read_scores
-    from earmark.formats.scores import write_scores as write_scores
-    from earmark.formats.writing import write_events as write_events
+    from earmark.formats.events.reading import read_events as read_events
+    from earmark.formats.events.writing import write_events as write_events
+    from earmark.formats.scores.files import read_scores as read_scores
+    from earmark.formats.scores.files import write_scores as write_scores
     from earmark.metrics.accumulator import Accumulator as Accumulator
+    from earmark.postprocessing.params import Params as Params
 
 # Imported on first use, so that `evaluate` does not wait for torch nor `--help` for numpy.
 _HOMES = {
@@ -45,7 +45,7 @@ _HOMES = {
     "Detector": "api.detector",
     "EarmarkError": "core.errors",
     "Events": "core.events",
-    "Params": "boxing.params",
+    "Params": "postprocessing.params",
     "Scores": "core.scores",
     "boxes": "api.boxes",
     "compare": "api.tune",
@@ -60,15 +60,15 @@ _HOMES = {
     "list_models": "api.list_models",
     "listen": "api.listen",
     "load": "api.detector",
-    "read_events": "formats.events",
+    "read_events": "formats.events.reading",
     "read_params": "api.postprocessing",
-    "read_scores": "formats.scores",
+    "read_scores": "formats.scores.files",
     "report": "api.report",
     "tune": "api.tune",
     "synth": "api.synth",
     "train": "api.train",
-    "write_events": "formats.writing",
-    "write_scores": "formats.scores",
+    "write_events": "formats.events.writing",
+    "write_scores": "formats.scores.files",
 }
 __all__ = list(_HOMES)
 

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from earmark.boxing.params import Params
-from earmark.formats.architecture import Architecture, FrontEndSettings, NetworkSettings
+from earmark.config.architecture import Architecture, FrontEndSettings, NetworkSettings
 from earmark.models.model import Model
 from earmark.nn.network import Network
+from earmark.postprocessing.params import Params
 
 CLASSES = ("dog", "Male speech, man speaking", "rain")
 

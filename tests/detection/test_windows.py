@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from earmark.config.presets import PRESETS
 from earmark.detection.frames import Ensemble, Frames
 from earmark.detection.windows import Blender, Cutter, Geometry
-from earmark.nn.presets import PRESETS
 from tests.detection.models import tiny_architecture
 
 PAPER = Geometry.of(PRESETS["mdfd"])

@@ -13,8 +13,8 @@ import soundfile
 from earmark import EarmarkError, evaluate, read_events
 from earmark.api.postprocessing import read_groups
 from earmark.core.events import Span
-from earmark.formats import delimited
-from earmark.formats.events import read_durations, read_spans
+from earmark.formats.events.reading import read_durations, read_spans
+from earmark.formats.tables import delimited
 
 HEADER = "filename\tonset\toffset\tevent_label\n"
 CLEAN = HEADER + "a.wav\t0.5\t2.25\tGrünfink\na.wav\t1200.5\t1203\tdog\nb.wav\t\t\t\n"

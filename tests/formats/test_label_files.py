@@ -6,7 +6,7 @@ from praatio import textgrid
 
 from earmark import EarmarkError, read_events
 from earmark.formats.classes import read_classes
-from earmark.formats.events import read_spans
+from earmark.formats.events.reading import read_spans
 
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
 

@@ -10,7 +10,7 @@ import soundfile
 
 from earmark import EarmarkError, Events, read_events, read_params, read_scores, write_events
 from earmark.audio.reading import read_audio
-from earmark.formats.model import read_model_info
+from earmark.config.model_info import read_model_info
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

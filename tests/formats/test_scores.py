@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from earmark import EarmarkError, Scores, read_scores, write_scores
-from earmark.formats.scores import holds_scores
+from earmark.formats.scores.files import holds_scores
 
 CLEAN = "onset\toffset\tdog\t007\n0.0\t0.5\t0.1\t-inf\n0.5\t1.25\t0.3\t1e-05\n"
 VALUES = [[0.1, -np.inf], [0.3, 1e-5]]

@@ -167,7 +167,7 @@ def test_scores_that_differ_only_in_their_last_bits_keep_their_order(sample):
 
 
 def test_outcomes_of_each_box_and_event():
-    from earmark.metrics.outcomes import outcomes
+    from earmark.metrics.judgement import outcomes
 
     random = np.random.default_rng(1)
     scores = oracles.random_scores(random, recordings=8)

@@ -9,11 +9,11 @@ import soundfile
 import torch
 
 import earmark
-from earmark.boxing.params import Params
-from earmark.formats.architecture import Architecture, FrontEndSettings, NetworkSettings
+from earmark.config.architecture import Architecture, FrontEndSettings, NetworkSettings
 from earmark.models.model import Model
 from earmark.models.scorer import Scorer
 from earmark.nn.network import Network
+from earmark.postprocessing.params import Params
 from tests.detection.models import CLASSES, bursts
 
 onnxruntime = pytest.importorskip("onnxruntime")

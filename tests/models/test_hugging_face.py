@@ -12,11 +12,11 @@ import soundfile
 import torch
 
 import earmark
-from earmark.boxing.params import Params
+from earmark.config.presets import PRESETS
 from earmark.models.model import Model
 from earmark.models.pretrained import pretrained_network
 from earmark.models.scorer import Scorer
-from earmark.nn.presets import PRESETS
+from earmark.postprocessing.params import Params
 
 transformers = pytest.importorskip("transformers")
 

@@ -9,10 +9,10 @@ import torch
 
 import earmark
 from earmark.audio.reading import read_audio
-from earmark.formats.architecture import FrontEndSettings
+from earmark.config.architecture import FrontEndSettings
+from earmark.config.presets import PRESETS
 from earmark.models.model import Model
 from earmark.nn.front_end import FrontEnd, decibels
-from earmark.nn.presets import PRESETS
 from tests.nn.published import PublishedNetwork
 
 

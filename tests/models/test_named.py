@@ -11,8 +11,8 @@ import soundfile
 import torch
 
 import earmark
-from earmark.formats.architecture import EncoderSettings
-from earmark.formats.model import read_model_info
+from earmark.config.architecture import EncoderSettings
+from earmark.config.model_info import read_model_info
 from earmark.models.named import model_folder
 from earmark.nn.network import build_encoder
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from earmark import EarmarkError
-from earmark.formats.architecture import Architecture, EncoderSettings
+from earmark.config.architecture import Architecture, EncoderSettings
+from earmark.config.presets import PRESETS
 from earmark.models.scorer import Scorer
 from earmark.nn.encoders.encoder import pool
 from earmark.nn.network import Network, build_encoder
-from earmark.nn.presets import PRESETS
 
 MOBILE = EncoderSettings(name="frame_mn06")
 

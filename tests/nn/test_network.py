@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 import torch
 
+from earmark.config.architecture import BlockShape, NetworkSettings, parse_branches
+from earmark.config.presets import PRESETS
 from earmark.core.errors import EarmarkError
-from earmark.formats.architecture import BlockShape, NetworkSettings, parse_branches
 from earmark.models.published import load_published
 from earmark.models.scorer import Scorer
 from earmark.nn.crnn import CRNN
 from earmark.nn.dynamic import DynamicConv
 from earmark.nn.frozen import freeze
 from earmark.nn.network import Network
-from earmark.nn.presets import PRESETS
 from tests.nn.published import PublishedNetwork
 
 WIDE = {"channels": "11/8", "pre_convolution": 16}

@@ -12,19 +12,19 @@ import torch
 
 import earmark
 from earmark.audio.reading import read_audio
-from earmark.boxing.params import Params
-from earmark.formats.architecture import Architecture
+from earmark.config.architecture import Architecture
+from earmark.config.presets import PRESETS
 from earmark.models.model import Model
 from earmark.nn.network import Network
-from earmark.nn.presets import PRESETS
+from earmark.postprocessing.params import Params
+from earmark.training.cached_encoders import predict, restore_encoders, standardise
 from earmark.training.dataset import Dataset
-from earmark.training.inputs import predict, restore_encoders, standardise
+from earmark.training.distributed import Processes
 from earmark.training.loop import Loop
 from earmark.training.mean_teacher import MeanTeacher
-from earmark.training.processes import Processes
 from earmark.training.recipe import recipe_for
-from earmark.training.start import Start
-from tests.training.sounds import TINY, write_recording
+from earmark.training.starting_point import Start
+from tests.data.sounds import TINY, write_recording
 
 transformers = pytest.importorskip("transformers")
 

@@ -13,13 +13,13 @@ import soundfile
 import soxr
 
 import earmark
+from earmark.config.presets import PRESETS
 from earmark.nn.network import Network
-from earmark.nn.presets import PRESETS
 from earmark.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 from earmark.training.loop import Loop
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import Recipe, Training
-from tests.training.sounds import TINY, TINY_OPTIONS
+from tests.data.sounds import TINY, TINY_OPTIONS
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 

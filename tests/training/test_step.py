@@ -5,16 +5,16 @@ import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 
-from earmark.formats.architecture import Architecture
+from earmark.config.architecture import Architecture
+from earmark.config.presets import PRESETS
+from earmark.data.augmentation import Augmenter
+from earmark.data.settings import Augmentation
+from earmark.data.tensors import ABSENT, Batch
 from earmark.nn.crnn import Prediction
 from earmark.nn.network import Network
-from earmark.nn.presets import PRESETS
 from earmark.training.acceleration import compile_blocks
-from earmark.training.augmentation import Augmenter
-from earmark.training.batches import Batch
-from earmark.training.inputs import ABSENT
 from earmark.training.mean_teacher import MeanTeacher
-from earmark.training.recipe import Augmentation, Recipe, recipe_for
+from earmark.training.recipe import Recipe, recipe_for
 
 PAPER = recipe_for(Path(__file__).parents[2] / "recipes/desed/crnn.toml", own={})
 TINY = Recipe(

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from earmark.api.postprocessing import read_params
-from earmark.boxing.params import UNTUNED_METHOD, Params
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike
+from earmark.formats.events.writing import write_events
 from earmark.formats.replacing import refuse_to_overwrite
-from earmark.formats.scores import read_scores
-from earmark.formats.writing import write_events
+from earmark.formats.scores.files import read_scores
 from earmark.metrics.outputs import Threshold
+from earmark.postprocessing.params import UNTUNED_METHOD, Params
 
 
 def boxes(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from earmark.core.files import PathLike
-from earmark.training.checks import Problem, find_problems
-from earmark.training.corpus import read_corpora
+from earmark.data.checks import Problem, find_problems
+from earmark.data.corpus import read_corpora
 from earmark.training.recipe import recipe_for
 
 
@@ -29,4 +29,4 @@ def check(
         "label_column": label_column,
         "default_label": default_label,
     }
-    return list(find_problems(read_corpora(recipe_for(recipe, own=own, root=data))))
+    return list(find_problems(read_corpora(recipe_for(recipe, own=own, root=data).data.values())))

@@ -16,7 +16,7 @@ from earmark.detection.progress import Progress
 from earmark.detection.recording import Outcome
 from earmark.detection.results import Outcomes
 from earmark.detection.sources import Audio, Source, sources_of
-from earmark.formats.scores import write_scores
+from earmark.formats.scores.files import write_scores
 from earmark.metrics.outputs import Threshold
 from earmark.nn.devices import Precision
 

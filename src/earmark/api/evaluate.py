@@ -11,9 +11,9 @@ from earmark.api.postprocessing import read_groups, read_params, read_truth
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike
-from earmark.formats.events import read_events
+from earmark.formats.events.reading import read_events
 from earmark.formats.folders import files_below
-from earmark.formats.scores import holds_scores, read_scores
+from earmark.formats.scores.files import holds_scores, read_scores
 from earmark.metrics.evaluation import covering, measure
 from earmark.metrics.outputs import Output, Threshold
 from earmark.metrics.results import Evaluation

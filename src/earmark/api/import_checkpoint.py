@@ -11,10 +11,10 @@ from torch import Tensor
 
 from earmark.audio.files import find_audio
 from earmark.audio.reading import read_audio
-from earmark.boxing.params import Params
+from earmark.config.architecture import BUILT_IN_ENCODERS, Architecture
+from earmark.config.presets import PRESETS
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
-from earmark.formats.architecture import BUILT_IN_ENCODERS, Architecture
 from earmark.formats.classes import read_classes
 from earmark.models.audioset import read_class_list
 from earmark.models.model import Model, check_destination
@@ -24,7 +24,7 @@ from earmark.models.pretrained_files import Pretrained, read_pretrained_file
 from earmark.models.published import class_count, load_published, read_checkpoint
 from earmark.nn.front_end import RANGE_GROUP, FrontEnd
 from earmark.nn.network import Network
-from earmark.nn.presets import PRESETS
+from earmark.postprocessing.params import Params
 
 log = logging.getLogger(__name__)
 

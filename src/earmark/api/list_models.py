@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from earmark.config.model_info import WEIGHTS_FILE, is_model, read_model_info
 from earmark.core.files import PathLike
-from earmark.formats.model import WEIGHTS_FILE, is_model, read_model_info
 from earmark.models import audioset
 from earmark.models.named import DOWNLOADABLE, PACKAGED, cached_folder, model_folder
 

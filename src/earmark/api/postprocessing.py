@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from earmark.boxing.params import Params
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.names import match_recordings, recording_id
-from earmark.formats.delimited import read_table
-from earmark.formats.event_table import names_of
-from earmark.formats.events import read_events
-from earmark.formats.table import Table
+from earmark.formats.events.event_table import names_of
+from earmark.formats.events.reading import read_events
+from earmark.formats.tables.delimited import read_table
+from earmark.formats.tables.table import Table
 from earmark.formats.text import read_json
 from earmark.metrics.resampling import Groups
+from earmark.postprocessing.params import Params
 
 
 def read_params(source: Any) -> Params:
@@ -31,7 +31,7 @@ def read_params(source: Any) -> Params:
     elif Path(source).suffix.lower() == ".json":
         raise EarmarkError(f"{source}: no such file")
     else:
-        from earmark.formats.model import read_model_info
+        from earmark.config.model_info import read_model_info
         from earmark.models.named import model_folder
 
         stored = read_model_info(model_folder(source)).postprocessing

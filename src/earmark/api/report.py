@@ -5,9 +5,9 @@ from typing import Any
 
 from earmark.audio.files import find_audio
 from earmark.core.files import PathLike
-from earmark.formats.events import read_events
+from earmark.formats.events.reading import read_events
 from earmark.formats.replacing import refuse_to_overwrite
-from earmark.formats.scores import read_scores
+from earmark.formats.scores.files import read_scores
 from earmark.review.page import MEGABYTES, write_page
 
 

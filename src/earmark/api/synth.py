@@ -12,8 +12,8 @@ from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
-from earmark.formats.writing import write_events
-from earmark.training.synthesis import Mixer
+from earmark.data.synthesis import Mixer
+from earmark.formats.events.writing import write_events
 
 _BYTES_PER_SAMPLE = 64
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from earmark.api.postprocessing import read_groups, read_params, read_truth
-from earmark.boxing.params import Params, setting_type
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike
 from earmark.formats.replacing import refuse_to_overwrite
-from earmark.formats.scores import read_scores
-from earmark.tuning.compare import Comparison, compare_methods
-from earmark.tuning.tune import DEFAULT_METHOD, Tuned, tune_params
+from earmark.formats.scores.files import read_scores
+from earmark.postprocessing.compare import Comparison, compare_methods
+from earmark.postprocessing.params import Params, setting_type
+from earmark.postprocessing.tuning import DEFAULT_METHOD, Tuned, tune_params
 
 
 def tune(
@@ -135,7 +135,7 @@ def _model_at(output: PathLike, classes: Sequence[str]) -> Path | None:
 
 def _store_in_model(tuned: Tuned, folder: Path) -> None:
     """The model's other classes keep their settings. Under another method they can keep only untuned ones."""
-    from earmark.formats.model import store_postprocessing
+    from earmark.config.model_info import store_postprocessing
 
     before, stored = read_params(folder), tuned.to_dict()
     fresh = {name: own for name, own in stored["classes"].items() if name in tuned.fitted.per_class}

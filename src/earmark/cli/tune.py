@@ -10,8 +10,8 @@ from earmark.cli.figures import named_values, print_json, print_table
 from earmark.core.errors import EarmarkError
 
 if TYPE_CHECKING:
-    from earmark.tuning.compare import Comparison
-    from earmark.tuning.tune import Tuned
+    from earmark.postprocessing.compare import Comparison
+    from earmark.postprocessing.tuning import Tuned
 
 
 def run(

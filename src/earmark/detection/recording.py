@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from earmark.audio.samples import Resampler
-from earmark.boxing.params import Params
-from earmark.boxing.stream import Stream
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
@@ -16,6 +14,8 @@ from earmark.core.scores import Scores
 from earmark.detection.frames import Ensemble, Frames
 from earmark.detection.windows import Blender, Cutter, Geometry, Window
 from earmark.models.scorer import Scorer
+from earmark.postprocessing.params import Params
+from earmark.postprocessing.stream import Stream
 
 WindowScores = tuple[Floats, Floats]
 """Frame × class scores and clip scores."""

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from earmark.config.architecture import Architecture
 from earmark.core.arrays import Floats
-from earmark.formats.architecture import Architecture
 
 
 @dataclass(frozen=True)

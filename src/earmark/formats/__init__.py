@@ -1,1 +1,1 @@
-"""One module per file format."""
+"""Reading and writing events, scores and the tables that hold them."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
 from earmark.core.names import AUDIO_SUFFIXES
-from earmark.formats.table import NotLabelsError
+from earmark.formats.tables.table import NotLabelsError
 
 _WEIGHTS_SUFFIXES = {".safetensors", ".pt", ".pth", ".ckpt"}
 
@@ -49,7 +49,7 @@ def refuse_events_over(output: PathLike, draft: Path, *, are_detections: bool) -
 
 def _holds_labels(path: Path) -> bool:
     """Detections have confidences, and a review of them has spans too. A faulty label file is still worth keeping."""
-    from earmark.formats.events import read_events
+    from earmark.formats.events.reading import read_events
 
     start = _start_of(path).lower()
     if not start or (b"confidence" in start and b"reviewed_" not in start):  # an archive's table is not read whole

@@ -6,7 +6,7 @@ import numpy as np
 
 from earmark.core.arrays import Floats, Ints
 from earmark.core.compiled import lean
-from earmark.metrics.tracks import Track
+from earmark.core.tracks import Track
 
 
 class Candidates(NamedTuple):

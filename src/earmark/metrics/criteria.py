@@ -9,10 +9,10 @@ import numpy as np
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_SEGMENTS, check_count
+from earmark.core.tracks import HOUR, LONGEST, ORIGIN, Track, lane_origins, lanes_of, to_ticks
 from earmark.metrics import matching
 from earmark.metrics.candidates import Candidates, candidates_of
 from earmark.metrics.sweep import ALARM, CHANGE, HIT, Changes, Sweep, filled, in_order
-from earmark.metrics.tracks import HOUR, LONGEST, ORIGIN, Track, lane_origins, lanes_of, to_ticks
 from earmark.metrics.truth import Truth
 
 Known = TypeVar("Known")

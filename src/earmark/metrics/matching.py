@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from earmark.core.arrays import Bools, Floats, Ints
 from earmark.core.compiled import inlined, lean
+from earmark.core.tracks import LANE_BITS
 from earmark.metrics.sweep import ALARM, CROSS, HIT, Changes
-from earmark.metrics.tracks import LANE_BITS
 
 COVER = -1
 """A kind of change that `settle_cover` turns into hits: more or less of the true event `recording` is covered."""

@@ -10,7 +10,7 @@ from earmark.core.arrays import Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.scores import Scores
-from earmark.metrics.tracks import BYTES_PER_FRAME, FrameTracks, Track, merge_stretches, on_axis
+from earmark.core.tracks import BYTES_PER_FRAME, FrameTracks, Track, merge_stretches, on_axis
 
 Threshold = float | Mapping[str, float] | None
 """One decision threshold for all classes, or one for each of some."""

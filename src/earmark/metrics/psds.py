@@ -13,11 +13,11 @@ import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
+from earmark.core.median_filter import median_filter
+from earmark.core.tracks import lanes_of, to_ticks
 from earmark.metrics.criteria import Case, Intersection
 from earmark.metrics.measures import Part, ratio
-from earmark.metrics.median import median_filter
 from earmark.metrics.sweep import ALARM, CROSS, Sweep
-from earmark.metrics.tracks import lanes_of, to_ticks
 
 
 class Curve(NamedTuple):

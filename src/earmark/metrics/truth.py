@@ -12,8 +12,7 @@ from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.names import match_recordings
-from earmark.metrics.outputs import Output, rows_by_class
-from earmark.metrics.tracks import (
+from earmark.core.tracks import (
     HOUR,
     LONGEST,
     ORIGIN,
@@ -26,6 +25,7 @@ from earmark.metrics.tracks import (
     seconds_of,
     to_ticks,
 )
+from earmark.metrics.outputs import Output, rows_by_class
 
 log = logging.getLogger(__name__)
 

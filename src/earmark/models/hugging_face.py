@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 import torch
 
+from earmark.config.architecture import ENCODER_RATE, EncoderSettings
 from earmark.core.errors import EarmarkError, require_extra, some_of
-from earmark.formats.architecture import ENCODER_RATE, EncoderSettings
 from earmark.models.pretrained_files import Pretrained
 from earmark.nn.encoders.hugging_face import WHISPER_POSITIONS, checked_config
 from earmark.nn.network import build_encoder

@@ -12,11 +12,11 @@ import safetensors.torch
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from earmark.boxing.params import Params
+from earmark.config.model_info import WEIGHTS_FILE, ModelInfo, is_model, read_model_info, write_model_info
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike, atomic
-from earmark.formats.model import WEIGHTS_FILE, ModelInfo, is_model, read_model_info, write_model_info
 from earmark.nn.network import Network
+from earmark.postprocessing.params import Params
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from earmark.config.model_info import is_model
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
-from earmark.formats.model import is_model
 from earmark.models import audioset
 from earmark.models.downloads import cache_folder
 

@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earmark.boxing.params import Params
+from earmark.config.architecture import Architecture
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
-from earmark.formats.architecture import Architecture
 from earmark.models import audioset
 from earmark.models.downloads import fetch
 from earmark.models.hugging_face import read_hugging_face
 from earmark.models.model import Model
 from earmark.models.pretrained_files import Pretrained, read_pretrained_file
 from earmark.nn.network import Network
+from earmark.postprocessing.params import Params
 
 UNTUNED_THRESHOLD = 0.2
 """The middle one of the three thresholds in PretrainedSED's demonstration."""

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from earmark.config.architecture import EncoderSettings
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike
-from earmark.formats.architecture import EncoderSettings
 from earmark.models.published import read_checkpoint
 from earmark.nn.encoders.transformer import DEPTH, HEADS
 from earmark.nn.network import LinearHead, build_encoder

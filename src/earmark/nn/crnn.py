@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from earmark.formats.architecture import BlockShape, NetworkSettings
+from earmark.config.architecture import BlockShape, NetworkSettings
 from earmark.nn.cpu.gating import GateAndPool, channel_moments
 from earmark.nn.cpu.recurrence import run_gru
 from earmark.nn.cpu.tensors import has_kernels_for

@@ -5,7 +5,7 @@ from collections import Counter
 import torch
 from torch import Tensor, nn
 
-from earmark.formats.architecture import KERNELS, BlockShape
+from earmark.config.architecture import KERNELS, BlockShape
 from earmark.nn.cpu.convolution import Convolve
 from earmark.nn.cpu.mixing import BasisRow, Plan
 from earmark.nn.cpu.tensors import has_kernels_for

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from earmark.formats.architecture import FrontEndSettings
+from earmark.config.architecture import FrontEndSettings
 
 RANGE_GROUP = 24
 """The authors scale by the extremes of a batch. A model stores their mean over groups of this many clips instead."""

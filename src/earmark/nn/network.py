@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from earmark.formats.architecture import Architecture, EncoderSettings
+from earmark.config.architecture import Architecture, EncoderSettings
 from earmark.nn.crnn import CRNN, Prediction
 from earmark.nn.encoders.atst import AtstFrame
 from earmark.nn.encoders.beats import Beats

@@ -14,7 +14,7 @@ from matplotlib.rcsetup import cycler
 from earmark.core.events import Events
 from earmark.core.names import match_recordings
 from earmark.metrics.evaluation import covering, measure
-from earmark.metrics.outcomes import Outcomes, outcomes
+from earmark.metrics.judgement import Outcomes, outcomes
 from earmark.metrics.outputs import Output
 from earmark.metrics.results import Evaluation
 from earmark.plots.colours import colour_of

@@ -19,7 +19,7 @@ from earmark.audio.reading import audio_info
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.scores import Scores
-from earmark.formats.clips import cut
+from earmark.formats.events.clips import cut
 
 log = logging.getLogger(__name__)
 

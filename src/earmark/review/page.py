@@ -21,7 +21,7 @@ from earmark.core.files import PathLike, atomic
 from earmark.core.names import match_recordings
 from earmark.core.scores import Scores
 from earmark.formats.replacing import refuse_page_over, refuse_to_overwrite
-from earmark.formats.rows import TIME_DECIMALS
+from earmark.formats.tables.rows import TIME_DECIMALS
 from earmark.plots.colours import CLASS_COLOURS
 from earmark.review.excerpts import STORED_RATE, Recordings, Stretch, choose_stretches, encode_curves, encode_excerpts
 from earmark.review.rows import Kind, Rows

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from earmark.data.tensors import Batch
 from earmark.nn.crnn import Block
-from earmark.training.batches import Batch
 from earmark.training.mean_teacher import MeanTeacher
 
 log = logging.getLogger(__name__)

@@ -1,35 +1,17 @@
 """Each step's clips and targets. They follow from the seed and the step alone, so a resumed run sees the same."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from earmark.core.arrays import Ints
 from earmark.core.errors import EarmarkError
-from earmark.training.cache import Cached
-from earmark.training.inputs import ABSENT, Inputs
+from earmark.data.cache import Cached
+from earmark.data.selection import draw_weights
+from earmark.data.tensors import Batch
+from earmark.data.windows import Kind
 from earmark.training.recipe import Training
-from earmark.training.selection import draw_weights
-from earmark.training.windows import Kind
-
-
-class Batch(NamedTuple):
-    """Strongly labelled clips, then weakly labelled, then unlabelled. A loss counts where `known` says, from 0 to 1."""
-
-    mel: Tensor
-    frames: Tensor
-    frames_known: Tensor
-    clips: Tensor
-    clips_known: Tensor
-    embeddings: Tensor = ABSENT
-    audio: Tensor = ABSENT
-
-    @property
-    def inputs(self) -> Inputs:
-        return Inputs(self.mel, self.embeddings, self.audio)
 
 
 class Batches:

@@ -9,11 +9,10 @@ import torch
 
 from earmark.core.arrays import Ints
 from earmark.core.files import atomic
-from earmark.training.features import seconds_per_window
+from earmark.data.features import Part, seconds_per_window
+from earmark.data.selection import sample
+from earmark.data.windows import Kind, Windows
 from earmark.training.recipe import Training
-from earmark.training.selection import sample
-from earmark.training.start import Part
-from earmark.training.windows import Kind, Windows
 
 WINDOWS_PER_MINUTE = 300
 """Of each kind, under a time limit on the CPU: about what training can draw a few times."""

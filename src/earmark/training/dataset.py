@@ -7,20 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from earmark.config.architecture import Architecture
+from earmark.config.presets import preset
 from earmark.core.errors import EarmarkError, some_of
-from earmark.formats.architecture import Architecture
-from earmark.nn.presets import preset
-from earmark.training.adaptation import adapted, step_grid
+from earmark.data.adaptation import adapted, step_grid
+from earmark.data.cache import Cached, audio_fingerprint
+from earmark.data.corpus import Corpus, read_corpora
+from earmark.data.features import features_for
+from earmark.data.selection import hold_out, signatures
+from earmark.data.windows import Kind, Windows
 from earmark.training.budget import Pace, within_budget
-from earmark.training.cache import Cached, audio_fingerprint
-from earmark.training.corpus import Corpus, read_corpora
-from earmark.training.features import features_for
-from earmark.training.processes import Processes
+from earmark.training.distributed import Processes
 from earmark.training.recipe import Recipe
-from earmark.training.selection import hold_out, signatures
-from earmark.training.start import Start
+from earmark.training.starting_point import Start
 from earmark.training.validation import HeldOut
-from earmark.training.windows import Kind, Windows
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Dataset:
 
     @classmethod
     def of(cls, recipe: Recipe, start: Start, processes: Processes, cache: Path) -> "Dataset":
-        corpora, device = read_corpora(recipe), processes.device
+        corpora, device = read_corpora(recipe.data.values()), processes.device
         corpus = corpora["train"].fit_for_training()
         if not (classes := corpus.labels.classes):
             raise EarmarkError("the labels hold no events and no tags, so there is nothing to learn")

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from earmark.core.errors import EarmarkError
+from earmark.data.tensors import Batch
 from earmark.nn.network import Network
 from earmark.training.acceleration import WORTH_COMPILING, Replayed, Step, compile_blocks
-from earmark.training.batches import Batch, Batches
+from earmark.training.batches import Batches
 from earmark.training.checkpoint import Progress, load_checkpoint, save_checkpoint
-from earmark.training.journal import Journal
+from earmark.training.distributed import Processes
+from earmark.training.logger import Journal
 from earmark.training.mean_teacher import LOSSES, MeanTeacher
-from earmark.training.processes import Processes
 from earmark.training.validation import HeldOut
 
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from earmark.data.augmentation import Augmenter
+from earmark.data.tensors import Batch, Inputs
 from earmark.nn.crnn import Prediction
 from earmark.nn.network import Network
-from earmark.training.augmentation import Augmenter
-from earmark.training.batches import Batch
-from earmark.training.inputs import Inputs, predict
+from earmark.training.cached_encoders import predict
 from earmark.training.muon import Muon
 from earmark.training.recipe import FineTuning, Recipe
 

@@ -7,63 +7,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from earmark.boxing.params import setting_type
+from earmark.config import presets
+from earmark.config.architecture import BUILT_IN_ENCODERS, Architecture
+from earmark.config.settings import Settings
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
-from earmark.formats.architecture import BUILT_IN_ENCODERS, Architecture, Settings
+from earmark.data.settings import Augmentation, Share, Source
 from earmark.formats.text import read_text
-from earmark.nn import presets
+from earmark.postprocessing.params import setting_type
 
-_Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
-_Share = Annotated[float, Field(ge=0, le=1)]
 _Count = Annotated[int, Field(ge=0)]
 _Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 _LENGTHS = ("steps", "epochs", "minutes")
-
-
-class Source(Settings):
-    """Audio with its labels, which may be strong, weak, partial or absent, in any mix."""
-
-    audio: _Paths
-    labels: _Paths = ()
-    role: Literal["train", "validation", "test"] = "train"
-    labelled: str | None = None
-    """What was reviewed: `all`, `until-last` (each recording up to its last label) or a table of spans."""
-    label_column: str | None = None
-    default_label: str | None = None
-
-    def below(self, root: Path) -> Self:
-        """With relative paths taken from `root`."""
-        paths = {key: tuple(root / path for path in getattr(self, key)) for key in ("audio", "labels")}
-        spans = {} if self.labelled in (None, "all", "until-last") else {"labelled": str(root / str(self.labelled))}
-        return self.model_copy(update=paths | spans)
-
-
-class Augmentation(Settings):
-    """In the order in which they act. Teacher and student share those before `interpolation`."""
-
-    shift: float = Field(default=1000, ge=0)
-    """The standard deviation of a roll in time, in spectrogram frames."""
-    stretch: float = Field(default=0.2, ge=0, le=1)
-    """The largest change of speed, in doublings."""
-    crop: float = Field(default=0.5, ge=0.1, le=1)
-    """The share of each window that is used. For the same work, more and shorter excerpts teach more."""
-    mixup: float = Field(default=0, ge=0)
-    """Both parameters of the Beta distribution of mixup's weight."""
-    time_mask: _Share = 0.15
-    """The share of strongly labelled clips in which one stretch is silenced, as the padding of a short file is."""
-    time_mask_length: tuple[_Share, _Share] = (0.05, 0.8)
-    interpolation: _Share = 0
-    """The share of batches in which the student gets the unlabelled clips mixed, and the teacher gets them apart."""
-    filter: Literal["steps", "lines"] = "lines"
-    """FilterAugment's gain is constant within each of 2 to 4 bands, or runs straight between their edges."""
-    filter_db: tuple[float, float] = (-9, 9)
-    pitch: float = Field(default=0.25, ge=0, le=2)
-    """The largest change of pitch, in octaves."""
-    overlay: _Share = 0.5
-    """The share of clips that get another clip's sounds, and labels, on top of their own."""
-    warp: _Share = 0.5
-    """The share of clips in which a fine-tuned encoder's spectrogram is stretched in frequency."""
 
 
 class Training(Settings):
@@ -83,11 +38,11 @@ class Training(Settings):
     """Muon takes the hidden weight matrices, and leaves the rest to Adam."""
     learning_rate: float = Field(default=0.01, gt=0)
     weight_decay: float = Field(default=0.05, ge=0)
-    ramp: _Share = 0.03
+    ramp: Share = 0.03
     """The share of the run over which the learning rate rises."""
     decay: bool = True
     """Whether it then falls along a cosine."""
-    final_rate: _Share = 0
+    final_rate: Share = 0
     """The share of the learning rate that it falls to."""
     frame_labels: Literal["touch", "share"] = "share"
     """A frame's target is 1 when an event touches it, or the share of it that events cover."""
@@ -95,8 +50,8 @@ class Training(Settings):
     """Whether a class that a weak label leaves out is a negative in each frame too."""
     weak_weight: float = Field(default=0.1, ge=0)
     consistency_weight: float = Field(default=1, ge=0)
-    consistency_ramp: _Share = 0.8
-    teacher_decay: _Share = 0.99
+    consistency_ramp: Share = 0.8
+    teacher_decay: Share = 0.99
     refit_norms: bool = True
     """Estimate batch norm's statistics from many batches before validating, not from the last one."""
     validations: int = Field(default=3, ge=1)

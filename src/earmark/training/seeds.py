@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from earmark.config.model_info import INFO_FILE, is_model, read_model_info
 from earmark.core.errors import EarmarkError, require_extra
 from earmark.core.files import PathLike
-from earmark.formats.model import INFO_FILE, is_model, read_model_info
 from earmark.models.model import check_destination
 from earmark.training.dataset import Dataset
-from earmark.training.processes import joined
+from earmark.training.distributed import joined
 from earmark.training.recipe import Recipe
-from earmark.training.run import train_model
-from earmark.training.start import Start
+from earmark.training.starting_point import Start
+from earmark.training.train import train_model
 
 _FEATURES = ".features"
 

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from earmark.boxing.params import Params
 from earmark.core.arrays import Floats
 from earmark.core.scores import Scores
+from earmark.data.cache import Cached
 from earmark.metrics.evaluation import measure
 from earmark.metrics.outputs import Output
 from earmark.nn.cpu.threads import on_each_core
 from earmark.nn.network import Network
-from earmark.training.cache import Cached
-from earmark.training.inputs import predict
+from earmark.postprocessing.params import Params
+from earmark.postprocessing.tuning import Tuned, tune_params
+from earmark.training.cached_encoders import predict
 from earmark.training.recipe import Boxing
-from earmark.tuning.tune import Tuned, tune_params
 
 MEDIAN_FRAMES = 7
 _BATCH = 8

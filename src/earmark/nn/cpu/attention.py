@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earmark.config.architecture import KERNELS
 from earmark.core.arrays import Floats
-from earmark.formats.architecture import KERNELS
 from earmark.nn.cpu.vectors import inlined, vectorised
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from earmark.config.architecture import MAX_DILATION
 from earmark.core.arrays import Floats, Ints
-from earmark.formats.architecture import MAX_DILATION
 from earmark.nn.cpu.mixing import Plan, mix, mix_and_spread, unmix
 from earmark.nn.cpu.products import add_product, pack_bfloat16, transpose
 from earmark.nn.cpu.tensors import as_tensor, by_bin, each_clip, zeros

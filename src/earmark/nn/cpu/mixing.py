@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earmark.config.architecture import KERNELS
 from earmark.core.arrays import Floats, Ints
-from earmark.formats.architecture import KERNELS
 from earmark.nn.cpu.vectors import LANES, ONE, WIDE, Vector, Width, inlined, load, store, vectorised
 from earmark.nn.cpu.winograd import spread_kernel
 

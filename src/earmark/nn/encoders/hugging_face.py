@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from earmark.config.architecture import ENCODER_WINDOW, EncoderSettings
 from earmark.core.errors import EarmarkError, require_extra
-from earmark.formats.architecture import ENCODER_WINDOW, EncoderSettings
 from earmark.nn.encoders.encoder import Encoder
 from earmark.nn.encoders.spectra import HOP, MelEnergies, centred_frames, within_range
 

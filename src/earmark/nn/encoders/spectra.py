@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from earmark.formats.architecture import ENCODER_RATE, FrontEndSettings
+from earmark.config.architecture import ENCODER_RATE, FrontEndSettings
 from earmark.nn.front_end import mel_points, triangular_filters
 
 HOP = 160

@@ -1,1 +1,0 @@
-"""Frame scores to sound event bounding boxes."""

@@ -1,0 +1,1 @@
+"""A model's description, free of torch."""

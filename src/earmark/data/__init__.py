@@ -1,0 +1,1 @@
+"""From audio files and their labels to the tensors that training reads."""

@@ -1,0 +1,56 @@
+"""The tables of a recipe that say which data to read and how to augment it."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from earmark.config.settings import Settings
+
+_Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Source(Settings):
+    """Audio with its labels, which may be strong, weak, partial or absent, in any mix."""
+
+    audio: _Paths
+    labels: _Paths = ()
+    role: Literal["train", "validation", "test"] = "train"
+    labelled: str | None = None
+    """What was reviewed: `all`, `until-last` (each recording up to its last label) or a table of spans."""
+    label_column: str | None = None
+    default_label: str | None = None
+
+    def below(self, root: Path) -> Self:
+        """With relative paths taken from `root`."""
+        paths = {key: tuple(root / path for path in getattr(self, key)) for key in ("audio", "labels")}
+        spans = {} if self.labelled in (None, "all", "until-last") else {"labelled": str(root / str(self.labelled))}
+        return self.model_copy(update=paths | spans)
+
+
+class Augmentation(Settings):
+    """In the order in which they act. Teacher and student share those before `interpolation`."""
+
+    shift: float = Field(default=1000, ge=0)
+    """The standard deviation of a roll in time, in spectrogram frames."""
+    stretch: float = Field(default=0.2, ge=0, le=1)
+    """The largest change of speed, in doublings."""
+    crop: float = Field(default=0.5, ge=0.1, le=1)
+    """The share of each window that is used. For the same work, more and shorter excerpts teach more."""
+    mixup: float = Field(default=0, ge=0)
+    """Both parameters of the Beta distribution of mixup's weight."""
+    time_mask: Share = 0.15
+    """The share of strongly labelled clips in which one stretch is silenced, as the padding of a short file is."""
+    time_mask_length: tuple[Share, Share] = (0.05, 0.8)
+    interpolation: Share = 0
+    """The share of batches in which the student gets the unlabelled clips mixed, and the teacher gets them apart."""
+    filter: Literal["steps", "lines"] = "lines"
+    """FilterAugment's gain is constant within each of 2 to 4 bands, or runs straight between their edges."""
+    filter_db: tuple[float, float] = (-9, 9)
+    pitch: float = Field(default=0.25, ge=0, le=2)
+    """The largest change of pitch, in octaves."""
+    overlay: Share = 0.5
+    """The share of clips that get another clip's sounds, and labels, on top of their own."""
+    warp: Share = 0.5
+    """The share of clips in which a fine-tuned encoder's spectrogram is stretched in frequency."""

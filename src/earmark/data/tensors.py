@@ -1,0 +1,38 @@
+"""What a network reads in training, and a batch of that with its targets."""
+
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+ABSENT = torch.empty(0)
+"""An input that a network does not read. Unlike None, it can be copied and moved with the others."""
+
+
+class Inputs(NamedTuple):
+    """Each is clip × time × channel."""
+
+    mel: Tensor = ABSENT
+    embeddings: Tensor = ABSENT
+    """The frozen encoders' vectors, one for each output frame."""
+    audio: Tensor = ABSENT
+    """For encoders that are fine-tuned. Always a whole window, though the others may cover only its first part."""
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(part.to(device).float() for part in self))
+
+
+class Batch(NamedTuple):
+    """Strongly labelled clips, then weakly labelled, then unlabelled. A loss counts where `known` says, from 0 to 1."""
+
+    mel: Tensor
+    frames: Tensor
+    frames_known: Tensor
+    clips: Tensor
+    clips_known: Tensor
+    embeddings: Tensor = ABSENT
+    audio: Tensor = ABSENT
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.mel, self.embeddings, self.audio)

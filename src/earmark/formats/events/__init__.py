@@ -1,0 +1,1 @@
+"""Labels and detections, with a module for each tool's dialect."""

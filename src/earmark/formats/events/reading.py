@@ -1,0 +1,211 @@
+"""Reading labels and detections from a file, a folder or memory."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earmark.core.errors import EarmarkError, some_of
+from earmark.core.events import Events, Span
+from earmark.core.limits import MAX_SECONDS, too_long
+from earmark.core.names import match_recordings, recording_id
+from earmark.formats.events import audacity, raven
+from earmark.formats.events.event_table import LabelChoice, events_of, names_of, one_spelling, spans_of
+from earmark.formats.events.json_events import read_json_events, table_of_mapping
+from earmark.formats.events.rttm import read_rttm
+from earmark.formats.folders import files_below, recording_of
+from earmark.formats.tables.delimited import find_header, parse_table
+from earmark.formats.tables.table import NotLabelsError, Table
+from earmark.formats.text import read_text
+
+log = logging.getLogger(__name__)
+
+LABEL_SUFFIXES = frozenset({".tsv", ".csv", ".txt", ".lab", ".json", ".jsonl", ".parquet", ".textgrid", ".rttm"})
+
+
+def read_events(
+    source: Any,
+    *,
+    durations: Any = None,
+    reviewed: Any = None,
+    label_column: str | None = None,
+    default_label: str | None = None,
+) -> Events:
+    """Events from a label file, a folder of them, a data frame or `{name: [(onset, offset, label), ...]}`.
+
+    `durations` is anything that `read_durations` takes, and must cover every recording. A recording that only it
+    lists has no labels, which is not the same as no events, so it is left out. `reviewed` is anything that
+    `read_spans` takes. `label_column` and `default_label` settle files with several columns of labels, or none.
+
+    >>> read_events({"yard": [(1.0, 2.5, "dog")], "quiet": []}, durations={"yard": 10, "quiet": 10})
+    <Events: 1 in 2 recordings, classes dog>
+    """
+    choice = LabelChoice(label_column, default_label)
+    if isinstance(source, Events):
+        events = source
+    elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        events = _without_spare_tags(_read_folder(Path(source), choice), source)
+    else:
+        table = table_of_mapping(source, "the dictionary") if isinstance(source, Mapping) else _table(source)
+        own_name = recording_of(Path(source).name) if isinstance(source, str | os.PathLike) else "recording"
+        events = _without_spare_tags(events_of(table, own_name, choice), table.source)
+        if not len(table) and table.headers_for("filename"):
+            events = events.take([])  # a table for many recordings that names none is not itself a recording
+    if reviewed is not None:
+        events = _with_spans(events, read_spans(reviewed))
+    return events if durations is None else _with_durations(events, durations)
+
+
+def read_durations(source: Any) -> dict[str, float]:
+    """Seconds per recording, from a table of `filename` and `duration`, a dictionary, or a folder of audio.
+
+    >>> read_durations({"yard.wav": 10})
+    {'yard.wav': 10.0}
+    """
+    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        from earmark.audio.files import find_audio
+        from earmark.audio.reading import audio_info
+
+        return {name: audio_info(path).duration for name, path in find_audio(source).items()}
+    if isinstance(source, Mapping):
+        table = Table.from_rows("the durations", ["filename", "duration"], list(source.items()))
+    else:
+        table = _filled_table(source)
+    durations: dict[str, float] = {}
+    seconds = table.numbers(table.require("duration")).tolist()
+    for row, (name, duration) in enumerate(zip(names_of(table), seconds, strict=True)):
+        if not duration > 0:
+            raise table.error(row, f"the duration of {name} must be a positive number of seconds, not {duration}")
+        if duration >= MAX_SECONDS:
+            raise table.error(row, too_long(f"the duration of {name}", duration))
+        if durations.setdefault(name, duration) != duration:
+            raise table.error(row, f"{name} has two durations, {durations[name]} and {duration}")
+    return durations
+
+
+def read_spans(source: Any) -> dict[str, list[Span]]:
+    """The stretches that were reviewed, from a table of `filename`, `onset`, `offset` and optionally a label.
+
+    >>> read_spans({"yard.wav": [(0, 60), (60, 90, "dog")]})
+    {'yard.wav': [Span(onset=0.0, offset=60.0, label=None), Span(onset=60.0, offset=90.0, label='dog')]}
+    """
+    if isinstance(source, Mapping):
+        table = table_of_mapping({name: [Span(*span) for span in own] for name, own in source.items()}, "the spans")
+    else:
+        table = _filled_table(source)
+    names = names_of(table)
+    return {name: [] for name in names} | spans_of(table, names, "reviewed_" if table.find("reviewed_onset") else "")
+
+
+def _filled_table(source: Any) -> Table:
+    """Only a label file means something by being empty."""
+    if isinstance(source, str | os.PathLike) and Path(source).is_file() and not Path(source).stat().st_size:
+        raise EarmarkError(f"{source}: the file is empty")
+    return _table(source)
+
+
+def _table(source: Any) -> Table:
+    """A data frame or a file in any format, as a table with a row per event."""
+    table = _table_as_saved(source)
+    return raven.one_row_per_selection(table) if raven.is_raven(table) else table
+
+
+def _table_as_saved(source: Any) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        if not hasattr(source, "columns"):
+            raise EarmarkError(f"expected a path, a data frame or a dictionary, not {type(source).__name__}")
+        return Table.from_frame(source)
+    path = Path(source)
+    if not path.exists():
+        raise EarmarkError(f"{path}: no such file or folder")
+    match path.suffix.lower():
+        case ".json" | ".jsonl":
+            return read_json_events(path)
+        case ".rttm":
+            return read_rttm(path)
+        case ".parquet":
+            from earmark.formats.tables.parquet import read_parquet
+
+            return read_parquet(path)
+        case ".textgrid":
+            from earmark.formats.events.textgrid import read_textgrid
+
+            return read_textgrid(path)
+        case ".xlsx" | ".xls" | ".ods":
+            raise EarmarkError(f"{path}: spreadsheets are not read; save the sheet as CSV")
+    text = read_text(path)
+    if not text.strip() or (find_header(text) is None and audacity.is_audacity(text)):
+        return audacity.parse_audacity(text, str(path))
+    return parse_table(text, str(path))
+
+
+def _read_folder(folder: Path, choice: LabelChoice) -> Events:
+    parts, others = {}, []
+    for file, path in files_below(folder, LABEL_SUFFIXES).items():
+        try:
+            parts[file] = events_of(_table(path), recording_of(file), choice)
+        except NotLabelsError:
+            others.append(file)
+    if not parts:
+        raise EarmarkError(f"{folder}: there are no label files in it" + f", only {some_of(others)}" * bool(others))
+    if others:
+        log.warning("%s: found no labels in %s", folder, some_of(others))
+    if any(part.detected is None and len(part) for part in parts.values()):
+        parts = {file: part.decided() for file, part in parts.items()}  # or rejected candidates would become events
+    names = _full_names({file: part.recordings for file, part in parts.items()})
+    joined = Events.join([part.take(range(len(names[file])), names=names[file]) for file, part in parts.items()])
+    return joined.with_classes(sorted(joined.classes))
+
+
+def _full_names(recordings: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Each label file's recordings. A bare name takes the file's folder where two sites could share it."""
+    folders = defaultdict(set)
+    for file, own in recordings.items():
+        for name in own:
+            folders[recording_id(name)].add(file.rpartition("/")[0])
+
+    def in_full(name: str, file: str) -> str:
+        parent = file.rpartition("/")[0]
+        is_namesake = recording_id(f"{parent}/{name}") == recording_id(recording_of(file))
+        is_shared = "/" not in name and len(folders[recording_id(name)]) > 1
+        return f"{parent}/{name}" if parent and (is_namesake or is_shared) else name
+
+    names = {file: [in_full(name, file) for name in own] for file, own in recordings.items()}
+    spelling = one_spelling(name for own in names.values() for name in own)
+    return {file: [spelling[name] for name in own] for file, own in names.items()}
+
+
+def _without_spare_tags(events: Events, source: object) -> Events:
+    """Where a recording has both events and tags, the events say more, provided that they cover the tags."""
+    tags = dict(events.tags)
+    for index, name in enumerate(events.recordings):
+        labels = events.labels[events.bounds[index] : events.bounds[index + 1]] if name in tags else ()
+        if len(labels) and (lacking := tags.pop(name) - {events.classes[label] for label in labels}):
+            raise EarmarkError(f"{source}: {name} has timed events, but none for its tag {some_of(lacking)}")
+    return replace(events, tags=tags)
+
+
+def _with_spans(events: Events, spans: Mapping[str, list[Span]]) -> Events:
+    """A recording that only the spans name was reviewed, and nothing was heard in it."""
+    found = match_recordings(list(spans), events.recordings).tolist()
+    names = [name if index < 0 else events.recordings[index] for name, index in zip(spans, found, strict=True)]
+    added = [name for name, index in zip(spans, found, strict=True) if index < 0]
+    events = events.take([*range(len(events.recordings)), *[-1] * len(added)], names=[*events.recordings, *added])
+    more = {name: [*events.reviewed.get(name, ()), *own] for name, own in zip(names, spans.values(), strict=True)}
+    return replace(events, reviewed={**events.reviewed, **more})
+
+
+def _with_durations(events: Events, source: Any) -> Events:
+    durations = read_durations(source)
+    where = os.fspath(source) if isinstance(source, str | os.PathLike) else "the durations"
+    found = match_recordings(events.recordings, list(durations))
+    if missing := [name for name, index in zip(events.recordings, found, strict=True) if index < 0]:
+        raise EarmarkError(f"{where}: there is no duration for {len(missing)} recordings: {some_of(missing)}")
+    if spare := len(durations) - len(found):
+        log.info("%s: left out %d recordings without labels (a row with only a name means no events)", where, spare)
+    return replace(events, durations=np.array(list(durations.values()))[found])

@@ -1,0 +1,42 @@
+"""NIST's RTTM, as diarization tools use it: the speaker is the label."""
+
+import re
+from pathlib import Path
+from typing import TextIO
+from urllib.parse import quote, unquote
+
+from earmark.core.errors import EarmarkError
+from earmark.core.names import recording_id
+from earmark.formats.tables.rows import TIME_DECIMALS, Sheet
+from earmark.formats.tables.table import Table
+from earmark.formats.text import read_text
+
+_OTHER_TYPES = re.compile("SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P|SPKR-INFO")
+
+
+def read_rttm(path: Path) -> Table:
+    rows, numbers = [], []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        kind, *fields = line.split() or [";;"]
+        if kind.startswith((";", "#")) or _OTHER_TYPES.fullmatch(kind):
+            continue
+        if kind.upper() != "SPEAKER" or not 7 <= len(fields) <= 9:
+            raise EarmarkError(f"{path}, row {number}: expected SPEAKER and nine more fields, not {line[:80]!r}")
+        name, _, onset, duration, _, _, label, confidence, *_ = *fields, ""
+        rows.append([unquote(name), onset, duration, "" if label == "<NA>" else unquote(label), confidence])
+        numbers.append(number)
+    return Table.from_rows(str(path), ["filename", "onset", "duration", "event_label", "confidence"], rows, numbers)
+
+
+def write_rttm(sheet: Sheet, file: TextIO) -> None:
+    for row in sheet.rows:
+        if row.onset is not None and row.offset is not None and row.event_label is not None:
+            name, label = _one_field(recording_id(row.filename)), _one_field(row.event_label)
+            length = round(row.offset - row.onset, TIME_DECIMALS)
+            confidence = "<NA>" if row.confidence is None else row.confidence
+            file.write(f"SPEAKER {name} 1 {row.onset} {length} <NA> <NA> {label} {confidence} <NA>\n")
+
+
+def _one_field(text: str) -> str:
+    """Spaces separate the fields, so those within one are written as in a URL."""
+    return re.sub(r"[\s%]|^<(?=NA>$)", lambda match: quote(match[0]), text)

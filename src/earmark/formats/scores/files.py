@@ -1,0 +1,168 @@
+"""Reading and writing frame scores: a folder of DCASE tables, or one `.npz`."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earmark.core.errors import EarmarkError, some_of
+from earmark.core.files import PathLike, atomic
+from earmark.core.limits import MAX_CLASSES, MAX_ROWS, check_count, check_unpacked
+from earmark.core.scores import Scores
+from earmark.formats.folders import files_below, files_for
+from earmark.formats.replacing import kept
+from earmark.formats.scores.dcase import in_one_set, read_score_tables, scores_of_frame, write_score_tables
+from earmark.formats.tables.delimited import read_table
+from earmark.formats.tables.table import ROLES, is_number, plain
+
+VERSION = 1
+_NUMBERS = ("version", "scores", "offsets", "edges", "durations", "clip_scores")
+_NAMES = {"ids": MAX_ROWS, "classes": MAX_CLASSES}
+
+
+def read_scores(source: Any) -> Scores:
+    """Scores from a folder of tables, one table, an `.npz`, or a dictionary with a data frame per recording.
+
+    >>> read_scores("scores/").values_of(0)
+    """
+    if isinstance(source, Scores):
+        return source
+    if isinstance(source, Mapping) and source and all(hasattr(frame, "columns") for frame in source.values()):
+        return in_one_set([scores_of_frame(str(name), frame) for name, frame in source.items()])
+    if not isinstance(source, str | os.PathLike):
+        raise EarmarkError("scores are a path or a dictionary of data frames; for arrays, use Scores.from_arrays")
+    path = Path(source)
+    if not path.exists():
+        raise EarmarkError(f"{path}: no such file or folder")
+    if path.suffix.lower() == ".npz" and not path.is_dir():
+        return _read_npz(path)
+    if not (files := _tables_in(path)):
+        raise EarmarkError(f"{path}: there are no score tables (.tsv) in it")
+    return read_score_tables(files)
+
+
+def holds_scores(source: Any) -> bool:
+    """Whether a source is one for `read_scores`, rather than for `read_events`.
+
+    >>> holds_scores("run.npz"), holds_scores({"yard": [(1.0, 2.5, "dog")]})
+    (True, False)
+    """
+    if isinstance(source, Mapping):
+        return any(hasattr(frame, "columns") for frame in source.values())
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, Scores)
+    path = Path(source)
+    if path.suffix.lower() == ".npz":
+        return True
+    first = next(iter(_tables_in(path).values()), None)
+    if first is None or first.suffix.lower() not in (".tsv", ".csv") or not first.is_file():
+        return False
+    try:
+        table = read_table(first, characters=1 << 16)
+    except EarmarkError:
+        return False
+    roles = {header: ROLES.get(plain(header)) for header in table.columns}
+    others = [header for header, role in roles.items() if role not in ("onset", "offset")]
+    if not others or len(roles) - len(others) < 2 or "Selection" in roles:
+        return False
+    # Labels and names may look like numbers. Yet among many classes, one may well be called 'Sound'.
+    if len(others) < 6 and {"filename", "event_label"} & set(roles.values()):
+        return False
+    return all(
+        is_number(cell) or cell.lower() in {"inf", "-inf", "nan"}
+        for header in others
+        for cell in table.texts(header)[:1]
+    )
+
+
+def write_scores(scores: Scores, path: PathLike) -> None:
+    """Write scores to an `.npz`, or to a folder of tables, which have no place for durations and clip scores.
+
+    >>> write_scores(scores, "scores.npz")
+    """
+    if Path(path).suffix.lower() != ".npz":
+        refuse_scores_over(path, scores.recordings)
+        write_score_tables(scores, Path(path))
+        return
+    arrays: dict[str, Any] = {
+        "version": VERSION,
+        "scores": scores.values,
+        "offsets": scores.bounds,
+        "edges": scores.edges,
+        "ids": scores.recordings,
+        "classes": scores.classes,
+        "durations": scores.durations,
+        "clip_scores": scores.clip_scores,
+    }
+    with atomic(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
+
+
+def refuse_scores_over(folder: PathLike, recordings: Collection[str]) -> None:
+    """Stop before score tables replace anything but score tables. Labels have the very same file names."""
+    for file in (Path(folder, name) for name in files_for(recordings, ".tsv")):
+        if file.is_file() and file.stat().st_size and not holds_scores(file):
+            raise kept(file, "not a table of scores")
+
+
+def _tables_in(path: Path) -> dict[str, Path]:
+    files = (files_below(path, [".tsv"]) or files_below(path, [".csv"])) if path.is_dir() else {path.name: path}
+    return dict(sorted((name.rpartition(".")[0] or name, file) for name, file in files.items()))
+
+
+def _read_npz(path: Path) -> Scores:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            wanted = [entry for entry in archive.zip.infolist() if Path(entry.filename).stem in (*_NUMBERS, *_NAMES)]
+            check_unpacked(sum(entry.file_size for entry in wanted), path.stat().st_size, path)
+            present = archive.files
+            arrays = {name: np.asarray(archive[name]) for name in (*_NUMBERS, *_NAMES) if name in present}
+    except (EarmarkError, PermissionError):
+        raise
+    except MemoryError:
+        raise EarmarkError(f"{path}: it states an array that is larger than this machine's memory") from None
+    except Exception as error:  # zipfile, its codecs and numpy's header parser each have errors of their own
+        pickled = "Object arrays" in str(error)
+        cause = "it holds Python objects; save names with dtype=str" if pickled else "this is not a whole .npz file"
+        raise EarmarkError(f"{path}: {cause}") from error
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):  # a value that does not fit its type is refused there
+            return _from_arrays(arrays, present)
+    except (IndexError, TypeError, ValueError) as error:
+        raise EarmarkError(f"{path}: {error}") from error
+
+
+def _from_arrays(arrays: Mapping[str, Any], present: list[str]) -> Scores:
+    if wrong := [name for name in _NUMBERS if name in arrays and arrays[name].dtype.kind not in "fiub"]:
+        raise EarmarkError(f"{some_of(wrong)} must hold real numbers")
+    if arrays.get("version", VERSION) > VERSION:
+        raise EarmarkError(f"a newer Earmark wrote these scores (format {arrays['version']}); upgrade to read them")
+    if missing := [name for name in ("scores", "ids", "classes", "edges") if name not in arrays]:
+        raise EarmarkError(f"there is no array called {some_of(missing)}, only {some_of(present, 10)}")
+    values, edges = arrays["scores"], arrays["edges"]
+    recordings, classes = _names(arrays["ids"], "ids"), _names(arrays["classes"], "classes")
+    optional = {name: arrays[name] for name in ("durations", "clip_scores") if name in arrays}
+    if "durations" in optional:
+        optional["durations"] = optional["durations"].astype(np.float64)
+    if "offsets" not in arrays:
+        if values.ndim != 3 or not values.size:
+            raise EarmarkError(f"scores must be recording × frame × class, not {values.shape}")
+        return Scores.from_arrays(values, classes=classes, edges=edges, recordings=recordings, **optional)
+    bounds = arrays["offsets"].astype(np.int64)
+    shapes = (values.shape, edges.shape, bounds.shape)
+    expected = ((bounds[-1], len(classes)), (bounds[-1] + len(recordings),), (len(recordings) + 1,))
+    if shapes != expected or bounds[0] or (np.diff(bounds) < 1).any() or (bounds != arrays["offsets"]).any():
+        raise EarmarkError("the scores, edges, ids and classes do not fit the offsets")
+    values = np.ascontiguousarray(values, np.float64 if values.itemsize > 4 else np.float32)
+    return Scores(values, edges.astype(np.float64), bounds, recordings, classes, **optional).checked()
+
+
+def _names(array: Any, key: str) -> tuple[str, ...]:
+    if array.ndim > 1 or not array.nbytes:
+        raise EarmarkError(f"{key} must be a list of names, not an array of shape {array.shape}")
+    check_count(array.size, _NAMES[key], "names", key)
+    if array.dtype.kind == "U":  # numpy would pass on numbers that are no characters
+        array.astype(array.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
+    return tuple(name.decode() if isinstance(name, bytes) else str(name) for name in array.reshape(-1).tolist())

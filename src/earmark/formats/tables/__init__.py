@@ -1,0 +1,1 @@
+"""Tables of cells, as text or Parquet."""

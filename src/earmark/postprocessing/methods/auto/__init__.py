@@ -1,0 +1,1 @@
+"""The default method: boxes chosen, corrected and rated by small linear models that are fitted to the labels."""

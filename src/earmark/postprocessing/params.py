@@ -1,0 +1,183 @@
+"""A method's settings and decision thresholds for each class: all that it takes to turn scores into events."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from numbers import Real
+from typing import Any, Self, TypeGuard
+from unicodedata import normalize
+
+import numpy as np
+
+from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError, some_of
+from earmark.core.events import Events
+from earmark.core.files import PathLike, atomic
+from earmark.core.limits import MAX_CLASSES, check_count
+from earmark.core.options import from_options
+from earmark.core.scores import Scores
+from earmark.core.tracks import FrameTracks, Track
+from earmark.formats.replacing import refuse_to_overwrite
+from earmark.metrics.outputs import Output, Threshold, class_thresholds
+from earmark.postprocessing.methods.auto.boxer import Auto
+from earmark.postprocessing.methods.base import Setting
+from earmark.postprocessing.methods.csebb import CSebb
+from earmark.postprocessing.methods.hsebb import HSebb
+from earmark.postprocessing.methods.tsebb import Median, TSebb
+from earmark.postprocessing.offline import box_scores
+from earmark.postprocessing.stream import Stream
+
+METHODS: dict[str, type[Setting]] = {"auto": Auto, "csebb": CSebb, "tsebb": TSebb, "hsebb": HSebb, "median": Median}
+UNTUNED_METHOD = "csebb"
+FORMAT, VERSION = "earmark-params", 1
+
+
+def setting_type(method: object) -> type[Setting]:
+    """The settings class of a named method."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise EarmarkError(f"there is no method {method!r}: choose from {some_of(METHODS)}")
+    return METHODS[method]
+
+
+@dataclass(frozen=True)
+class Params:
+    """Class-wise settings of one method, and decision thresholds.
+
+    >>> scores = Scores.from_arrays([[[0.0], [0.9], [0.9], [0.0]]], classes=["dog"], frame_length=0.5)
+    >>> [event[1:4] for event in Params.default(["dog"]).boxes(scores).decided()]
+    [(0.5, 1.5, 'dog')]
+    """
+
+    method: str
+    classes: tuple[str, ...]
+    settings: tuple[Setting, ...]
+    thresholds: tuple[float, ...]
+    clip_mask: bool = False
+    """Whether a class counts only where its clip score passes the threshold too."""
+
+    @classmethod
+    def default(
+        cls,
+        classes: Sequence[str],
+        *,
+        method: str = UNTUNED_METHOD,
+        settings: Mapping[str, Any] | None = None,
+        clip_mask: bool = False,
+    ) -> Self:
+        """Untuned settings with a threshold of 0.5. `settings` changes some: one value, or a list with one per class.
+
+        >>> Params.default(["cat", "dog"], method="median", settings={"frames": [13, 5]}).settings[1].frames
+        5
+        """
+        kind, columns = setting_type(method), {}
+        for name, given in (settings or {}).items():
+            values = np.atleast_1d(given).tolist()
+            if len(values) not in (1, len(classes)):
+                raise EarmarkError(f"{name} has {len(values)} values for {len(classes)} classes")
+            columns[name] = values * (len(classes) // len(values))
+        chosen = tuple(
+            from_options(kind, {name: values[label] for name, values in columns.items()}, method)
+            for label in range(len(classes))
+        )
+        return cls(method, tuple(classes), chosen, (0.5,) * len(classes), clip_mask)
+
+    @classmethod
+    def from_dict(cls, stored: Any) -> Self:
+        """The settings that `to_dict` gave."""
+        if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
+            raise EarmarkError("these are not post-processing settings that Earmark wrote")
+        if not isinstance(version := stored.get("version"), int | float) or not version >= 1:
+            raise EarmarkError("the settings need a number from 1 as their version")
+        if version > VERSION:
+            raise EarmarkError(f"the settings have version {version}: reading them needs a newer Earmark")
+        kind, classes = setting_type(stored.get("method")), stored.get("classes")
+        if not isinstance(classes, Mapping) or not classes:
+            raise EarmarkError("the settings list no classes")
+        check_count(len(classes), MAX_CLASSES, "classes", "the settings")
+        if not isinstance(stored.get("clip_mask", False), bool):
+            raise EarmarkError("clip_mask must be true or false")
+        settings, thresholds = [], []
+        for name, entry in classes.items():
+            options = dict(entry) if isinstance(entry, Mapping) else {}
+            threshold = options.pop("threshold", None)
+            if not _is_finite(threshold):
+                raise EarmarkError(f"class {name} needs a number as its threshold")
+            settings.append(from_options(kind, options, f"class {name}"))
+            thresholds.append(float(threshold))
+        return cls(stored["method"], tuple(classes), tuple(settings), tuple(thresholds), stored.get("clip_mask", False))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain, versioned JSON."""
+        classes = {}
+        for name, setting, threshold in zip(self.classes, self.settings, self.thresholds, strict=True):
+            fields = {key: value for key, value in asdict(setting).items() if value is not None}
+            if learned := fields.get("learned"):
+                fields["learned"] = {key: list(values) for key, values in learned.items()}
+            if "frames" in fields:
+                del fields["length"]
+            classes[name] = {**fields, "threshold": threshold}
+        header = {"format": FORMAT, "version": VERSION, "method": self.method, "clip_mask": self.clip_mask}
+        return {**header, "classes": classes}
+
+    def save(self, path: PathLike) -> None:
+        """Write a settings file."""
+        refuse_to_overwrite(path)
+        with atomic(path) as draft:
+            draft.write_text(json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        """The settings of these classes, in this order."""
+        position = {own: index for index, name in enumerate(self.classes) for own in (name, normalize("NFC", name))}
+        if unknown := [name for name in classes if name not in position]:
+            raise EarmarkError(f"there are no settings for {some_of(unknown)}, only for {some_of(self.classes, 20)}")
+        return replace(
+            self,
+            classes=tuple(classes),
+            settings=tuple(self.settings[position[name]] for name in classes),
+            thresholds=tuple(self.thresholds[position[name]] for name in classes),
+        )
+
+    def boxes(self, scores: Scores, *, threshold: Threshold = None) -> Events:
+        """Every candidate box, with `detected` set by the stored thresholds or by `threshold`.
+
+        The median method has no fixed candidates. It gives the events at the threshold, without `detected`.
+        """
+        settings, thresholds = self.with_classes(scores.classes)._boxing(threshold)
+        return box_scores(FrameTracks(scores, clip_mask=self.clip_mask), settings, thresholds)
+
+    def stream(self, recording: str, threshold: Threshold = None) -> Stream:
+        """Boxing for one recording whose scores arrive bit by bit, with the classes in the order of `classes`.
+
+        >>> stream = Params.default(["dog"]).stream("yard.wav")
+        >>> [event.onset for event in stream.push([[0.0], [0.9], [0.0], [0.0]], [0, 1, 2, 3, 4]).decided()]
+        [1.0]
+        """
+        settings, thresholds = self._boxing(threshold)
+        boxer = settings[0].boxer(settings, np.arange(len(settings)))
+        return Stream(boxer, recording, self.classes, thresholds, self.clip_mask)
+
+    def output(self, scores: Scores, *, threshold: Threshold = None) -> Output:
+        """The post-processed scores as the metrics take them, which for the median method is at every threshold."""
+        params, frames = self.with_classes(scores.classes), FrameTracks(scores, clip_mask=self.clip_mask)
+        thresholds = class_thresholds(threshold, scores.classes, params.thresholds)
+
+        def track(label: int) -> Track:
+            setting = params.settings[label]
+            return setting.decide(setting.track(frames[label], scores.bounds), thresholds[label])
+
+        kind: Any = "scores" if isinstance(params.settings[0], Median) else "candidates"
+        return Output(kind, scores.recordings, scores.classes, scores.ends, track, frames.memory_each)
+
+    def _boxing(self, threshold: Threshold) -> tuple[Sequence[Setting], Floats | None]:
+        """The settings that make boxes, and the thresholds that are left to apply to those."""
+        thresholds = class_thresholds(threshold, self.classes, self.thresholds)
+        medians = [setting for setting in self.settings if isinstance(setting, Median)]
+        if medians:
+            return [setting.at(value) for setting, value in zip(medians, thresholds.tolist(), strict=True)], None
+        return self.settings, thresholds
+
+
+def _is_finite(value: Any) -> TypeGuard[float]:
+    largest: Any = sys.float_info.max  # JSON's whole numbers can be too large for a float
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(abs(value) <= largest)

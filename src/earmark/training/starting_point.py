@@ -1,0 +1,198 @@
+"""What a run starts from: nothing, pretrained encoders, or an earlier model."""
+
+import logging
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from earmark.config.architecture import BUILT_IN_ENCODERS, Architecture
+from earmark.config.model_info import is_model
+from earmark.config.presets import preset
+from earmark.core.errors import EarmarkError, some_of
+from earmark.core.files import PathLike
+from earmark.data.features import Part, weights_digest
+from earmark.models.model import Model
+from earmark.models.named import DOWNLOADABLE, PACKAGED, model_folder
+from earmark.models.pretrained import pretrained_network
+from earmark.nn.crnn import Block
+from earmark.nn.network import Network
+from earmark.training.cached_encoders import Frozen
+from earmark.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+# Defaults that take the place of those for a fresh CRNN.
+_LIGHT_HEAD: dict[str, Any] = {
+    "training": {
+        "steps": 1000,
+        "batch": (16, 8, 0),
+        "optimiser": "adam",
+        "learning_rate": 2e-3,
+        "weak_weight": 0.5,
+        "consistency_weight": 0,
+    },
+    # It scores each frame by itself, so moving frames about teaches it nothing.
+    "augmentation": {"shift": 0, "stretch": 0, "crop": 1, "time_mask": 0, "overlay": 0},
+}
+_EARLIER_CRNN: dict[str, Any] = {"training": {"learning_rate": 3e-3}}
+_FINE_TUNING: dict[str, Any] = {
+    "training": {"optimiser": "adam", "learning_rate": 2e-3, "final_rate": 0.1},
+    "augmentation": {"crop": 1},  # an encoder reads the whole window anyway
+}
+_ONE_ROW_PER_CLASS = ("crnn.frame_head.", "crnn.attention_head.", "head.")
+_FIRST_LOGIT = -2.2
+
+
+@dataclass(frozen=True)
+class Start:
+    """By default, a fresh CRNN."""
+
+    name: str | None = None
+    model: Model | None = None
+    parts: tuple[Part, ...] = ()
+    has_crnn: bool = True
+
+    @classmethod
+    def of(cls, recipe: Recipe, source: PathLike | None = None) -> Self:
+        """`source` is a model or an encoder. Without a CRNN from it or from the recipe, the head is linear."""
+        model = None if source is None else _read_model(source)
+        added = [source, *recipe.encoders] if source is not None and model is None else recipe.encoders
+        if model and model.network.encoders and added:
+            raise EarmarkError(f"{source} has its own encoders, so {some_of(added)} cannot be added")
+        holder = pretrained_network(None, added, 1) if added else model.network if model else None
+        parts = _parts_of(holder) if holder else []
+        tuned = _fine_tuned(recipe, [part.settings.name for part in parts])
+        start = cls(
+            name=None if source is None else _public_name(source),
+            model=model,
+            parts=tuple(replace(part, frozen=part.settings.name not in tuned) for part in parts),
+            has_crnn=source is None or recipe.preset is not None or bool(model and model.network.architecture.has_crnn),
+        )
+        if tuned and start.has_crnn and not start.inherits_crnn:
+            raise EarmarkError("fine-tuning is a second stage: train with frozen encoders, then start --from that")
+        return start
+
+    @property
+    def inherits_crnn(self) -> bool:
+        return self.model is not None and self.model.network.architecture.has_crnn
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any weight."""
+        own = weights_digest(repr(self.model.classes), self.model.network) if self.model else ""
+        return own + "".join(part.fingerprint for part in self.parts)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        earlier = self.model.provenance if self.model else {}
+        credits = {key: earlier[key] for key in ("source", "licence", "from") if key in earlier}
+        return {"from": {"name": self.name, **credits}} if self.name else {}
+
+    def suited(self, recipe: Recipe) -> Recipe:
+        """The recipe with the defaults for this kind of start."""
+        if recipe.fine_tuning:
+            recipe = recipe.with_defaults(_FINE_TUNING)
+        if not self.has_crnn:
+            return recipe.with_defaults({"training": _LIGHT_HEAD["training"]} if recipe.fine_tuning else _LIGHT_HEAD)
+        return recipe.with_defaults(_EARLIER_CRNN) if self.inherits_crnn else recipe
+
+    def architecture(self, recipe: Recipe, fresh: Architecture) -> Architecture:
+        """`fresh` is the CRNN to use where the start brings none."""
+        encoders = {"encoders": tuple(part.settings for part in self.parts)}
+        if not self.has_crnn:
+            return recipe.architecture(Architecture.parse({"head": "linear", **encoders}, ""))
+        if not (self.model and self.inherits_crnn):
+            return recipe.architecture(fresh.model_copy(update=encoders))
+        own = self.model.network.architecture.model_copy(update=encoders)
+        wanted = recipe.architecture(preset(recipe.preset).model_copy(update=encoders) if recipe.preset else own)
+        free = {"network": {"block_dropout", "head_dropout"}}
+        if wanted.model_dump(exclude=free) != own.model_dump(exclude=free):
+            raise EarmarkError(f"{self.name} has another CRNN than the settings ask for: leave out --from or those")
+        return wanted
+
+    def network(self, architecture: Architecture, classes: Sequence[str], *, head_start: bool) -> Network:
+        """With a `Frozen` in each frozen encoder's place."""
+        network = Network(architecture, len(classes))
+        for index, part in enumerate(self.parts):
+            network.encoders[index] = Frozen(part.encoder.width) if part.frozen else deepcopy(part.encoder)
+        if head_start or self.model:
+            _give_head_start(network)
+        if self.model:
+            _inherit(network, classes, self.model)
+        return network
+
+
+def _read_model(source: PathLike) -> Model | None:
+    """None for what may be an encoder."""
+    name, models = str(source), PACKAGED | DOWNLOADABLE
+    if is_model(source) or name in models:
+        return Model.read(model_folder(source))
+    if not (Path(source).exists() or name in BUILT_IN_ENCODERS or name.count("/") == 1):
+        raise EarmarkError(
+            f"cannot start from {name!r}: give a model's folder, an encoder's checkpoint or Hugging Face name,"
+            f" or one of {', '.join([*models, *BUILT_IN_ENCODERS])}"
+        )
+    return None
+
+
+def _public_name(source: PathLike) -> str:
+    """A path's last part, since the whole would tell of the user's machine."""
+    return Path(source).resolve().name if Path(source).exists() else str(source)
+
+
+def _parts_of(network: Network) -> list[Part]:
+    return [
+        Part(settings.model_copy(update={"name": _public_name(settings.name)}) if settings.config else settings, own)
+        for settings, own in zip(network.architecture.encoders, network.each_encoder(), strict=True)
+    ]
+
+
+def _fine_tuned(recipe: Recipe, names: Sequence[str]) -> Sequence[str]:
+    if recipe.fine_tuning is None:
+        return ()
+    if not names:
+        raise EarmarkError("there is no encoder to fine-tune: pass a model that has one as --from")
+    if unknown := [name for name in recipe.fine_tuning.encoders if name not in names]:
+        raise EarmarkError(f"fine_tuning.encoders names {some_of(unknown)}, but the encoders are {some_of(names)}")
+    return recipe.fine_tuning.encoders or names
+
+
+@torch.no_grad()
+def _give_head_start(network: Network) -> None:
+    if not network.architecture.has_crnn:
+        for layer in (network.head.frames, network.head.clips):
+            layer.weight.zero_()
+            layer.bias.fill_(_FIRST_LOGIT)
+        return
+    for block in network.crnn.modules():
+        if isinstance(block, Block):
+            block.gate.weight.diagonal().add_(2)
+    network.crnn.frame_head.bias.fill_(_FIRST_LOGIT)
+    if network.encoders:  # at first, the CRNN works as it would without them
+        nn.init.eye_(network.fusion.weight)
+        network.fusion.bias.zero_()
+
+
+@torch.no_grad()
+def _inherit(network: Network, classes: Sequence[str], model: Model) -> None:
+    """Every weight that has a place in the network, and the outputs of the classes that both have."""
+
+    def plain(name: str) -> str:
+        return name.casefold().replace("_", " ")
+
+    theirs = {key: row for spell in (plain, str) for row, key in enumerate(map(spell, model.classes))}
+    found = {row: theirs.get(name, theirs.get(plain(name))) for row, name in enumerate(classes)}
+    rows = {row: earlier for row, earlier in found.items() if earlier is not None}
+    state: dict[str, Tensor] = network.state_dict()
+    for key, tensor in model.network.state_dict().items():
+        if key in state and key.startswith(_ONE_ROW_PER_CLASS):
+            state[key][list(rows)] = tensor[list(rows.values())]
+        elif key in state:
+            state[key].copy_(tensor)
+    if network.architecture.head == model.network.architecture.head:
+        log.info("The model already knows %d of the %d classes.", len(rows), len(classes))

@@ -1,1 +1,0 @@
-"""Search and cross-validation, written once for all methods."""
