@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import earmark
-from earmark.metrics.judgement import outcomes
+from earmark.metrics.judgement import judge_boxes
 from earmark.postprocessing.methods.auto.features import FEATURES
 
 METRICS = {"psds1": "PSDS1", "collar_f1": "collar F1"}
@@ -76,7 +76,7 @@ def column(boxes, truth, metric, draws):
 def calibration_error(boxes, truth):
     """Over ten bins of equal width, among the boxes above 0.1."""
     likely = boxes.where(boxes.confidences > 0.1)
-    errors = likely.confidences - outcomes(likely, truth).verdicts
+    errors = likely.confidences - judge_boxes(likely, truth).verdicts
     return np.abs(np.bincount(np.minimum(likely.confidences * 10, 9).astype(int), errors)).sum() / len(likely)
 
 

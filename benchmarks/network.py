@@ -17,13 +17,13 @@ from earmark.data.tensors import Batch
 from earmark.models.scorer import Scorer
 from earmark.nn.devices import choose_device, uses_bfloat16
 from earmark.nn.network import Network
-from earmark.training.acceleration import Replayed, compile_blocks
+from earmark.training.acceleration import CudaGraphStep, compile_blocks
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import recipe_for
 from tests.nn.published import PublishedNetwork
 
 CLASSES = 10
-PAPER = recipe_for(ROOT / "recipes/desed/crnn.toml", own={})
+PAPER = recipe_for(ROOT / "recipes/desed/crnn.toml", source_options={})
 
 
 def run(options):
@@ -82,7 +82,7 @@ def _training(name, device):
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
         compile_blocks(trainer, batch)
-        step = Replayed(step)
+        step = CudaGraphStep(step)
         _fastest_on(device, [partial(step, batch)], 5)
         detail += f" in {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB"
     yield detail, *_fastest_on(device, [partial(step, batch), published_step(architecture, mel, frames)], 2)

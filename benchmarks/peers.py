@@ -20,12 +20,12 @@ def frames_truth_and_durations(scores="scores.npz", truth="truth.tsv", durations
     """As sed_scores_eval and sebbs take them. They refuse overlapping true events, and classes that have none."""
     from sed_scores_eval.base_modules.scores import create_score_dataframe
 
-    from earmark.metrics.judgement import outcomes
+    from earmark.metrics.judgement import judge_boxes
 
     scores, truth = earmark.read_scores(scores), earmark.read_events(truth, durations=durations)
     scores = scores.with_classes(truth.classes)
     events = {name: [] for name in scores.recordings}
-    for event in outcomes(earmark.Events.from_rows([], recordings=scores.recordings), truth).truth:
+    for event in judge_boxes(earmark.Events.from_rows([], recordings=scores.recordings), truth).truth:
         events[event.filename].append(event[1:4])
     frames = {
         name: create_score_dataframe(scores.values_of(index).astype(float), scores.edges_of(index), [*scores.classes])

@@ -11,7 +11,7 @@ import torch
 import earmark
 from earmark.cli import expand_wildcards
 from earmark.core.files import atomic
-from earmark.training.distributed import joined
+from earmark.training.distributed import process_group
 from tests.data.sounds import write_recording
 
 EARMARK = [sys.executable, "-m", "earmark"]
@@ -58,7 +58,7 @@ def test_names_as_macos_spells_them_find_their_labels(tmp_path):
 def test_several_processes_cannot_share_apples_gpu(monkeypatch):
     monkeypatch.setattr("earmark.training.distributed.choose_device", torch.device)
     monkeypatch.setenv("WORLD_SIZE", "2")
-    with pytest.raises(earmark.EarmarkError, match="not on mps"), joined("mps"):
+    with pytest.raises(earmark.EarmarkError, match="not on mps"), process_group("mps"):
         pass
 
 

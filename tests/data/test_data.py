@@ -13,14 +13,14 @@ from earmark.core.events import Events, Span
 from earmark.data.adaptation import adapted
 from earmark.data.corpus import Corpus
 from earmark.data.selection import draw_weights, hold_out, signatures
-from earmark.data.settings import Source
-from earmark.data.windows import Kind, Windows
+from earmark.data.settings import DataSource
+from earmark.data.windows import LabelKind, Windows
 from earmark.training.batches import Batches
-from earmark.training.budget import Pace, within_budget
+from earmark.training.budget import EncodingTime, within_budget
 from earmark.training.dataset import Dataset
 from earmark.training.distributed import Processes
 from earmark.training.recipe import Training, recipe_for
-from earmark.training.starting_point import Start
+from earmark.training.starting_point import StartingPoint
 from tests.data.sounds import TINY, write_recording, write_sounds
 
 SMALL = PRESETS["small"]
@@ -30,12 +30,12 @@ RAVEN_HEADER = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq
 
 
 def corpus_of(folder, **options):
-    return Corpus.of([Source(audio=folder, labels=folder, **options)])
+    return Corpus.of([DataSource(audio=folder, labels=folder, **options)])
 
 
 def dataset_of(folder, *changes, **options):
-    recipe = recipe_for(None, own={"audio": folder, "labels": folder, **options}, changes=changes)
-    return recipe, Dataset.of(recipe, Start(), Processes(torch.device("cpu")), folder / ".cache")
+    recipe = recipe_for(None, source_options={"audio": folder, "labels": folder, **options}, changes=changes)
+    return recipe, Dataset.of(recipe, StartingPoint(), Processes(torch.device("cpu")), folder / ".cache")
 
 
 def test_audio_without_labels_is_unlabelled_and_an_empty_file_is_silence(tmp_path):
@@ -44,7 +44,7 @@ def test_audio_without_labels_is_unlabelled_and_an_empty_file_is_silence(tmp_pat
     (tmp_path / "a/x.txt").write_text("1\t2\tdog\n")
     (tmp_path / "b/x.txt").write_text("")
     windows = Windows.of(corpus_of(tmp_path).labels, SMALL)
-    assert windows.kinds.tolist() == [Kind.STRONG, Kind.STRONG, Kind.UNLABELLED]
+    assert windows.kinds.tolist() == [LabelKind.STRONG, LabelKind.STRONG, LabelKind.UNLABELLED]
     targets, known = windows.frame_targets(0)
     assert targets.sum() * 0.064 == pytest.approx(1)
     assert np.flatnonzero(targets).tolist() == list(range(15, 32))
@@ -56,16 +56,16 @@ def test_labels_that_stop_early_must_be_explained(tmp_path):
     (tmp_path / "x.txt").write_text("1\t2\tdog\n12\t15\tdog\n")
     with pytest.raises(earmark.EarmarkError, match=r"x\.wav.*\n.*--labelled"):
         corpus_of(tmp_path).fit_for_training()
-    assert (Windows.of(corpus_of(tmp_path, labelled="all").labels, SMALL).kinds == Kind.STRONG).all()
+    assert (Windows.of(corpus_of(tmp_path, labelled="all").labels, SMALL).kinds == LabelKind.STRONG).all()
     windows = Windows.of(corpus_of(tmp_path, labelled="until-last").fit_for_training().labels, SMALL)
-    assert windows.kinds.tolist() == [Kind.STRONG] * 2 + [Kind.UNLABELLED] * 11
+    assert windows.kinds.tolist() == [LabelKind.STRONG] * 2 + [LabelKind.UNLABELLED] * 11
     assert windows.frame_targets(1)[1].sum() * 0.064 == pytest.approx(15 - 9.984)
 
 
 def test_a_rejected_box_is_a_negative_for_its_own_class_only():
     labels = Events.from_rows([("x", 1, 2, "cat")], classes=["cat", "dog"], durations=[30])
     windows = Windows.of(replace(labels, reviewed={"x": [Span(1, 2, "cat"), Span(4, 6, "dog")]}), SMALL)
-    assert windows.kinds.tolist() == [Kind.STRONG, Kind.UNLABELLED, Kind.UNLABELLED]
+    assert windows.kinds.tolist() == [LabelKind.STRONG, LabelKind.UNLABELLED, LabelKind.UNLABELLED]
     assert windows.frame_targets(0)[1].sum(axis=0) * 0.064 == pytest.approx([1, 2])
 
 
@@ -181,7 +181,7 @@ def long_recordings(tmp_path):
 
 def test_cached_features_line_up_with_their_targets(long_recordings):
     _, data = dataset_of(long_recordings, *TINY)
-    strong = data.training[data.training.windows.kinds == Kind.STRONG]
+    strong = data.training[data.training.windows.kinds == LabelKind.STRONG]
     assert len(strong) == 4 * 11
     for window, mel in enumerate(strong.inputs(slice(None)).mel.numpy()):
         targets, loudest = strong.windows.frame_targets(window)[0][:, 0], mel.max(axis=1)[1::2]
@@ -192,7 +192,7 @@ def test_cached_features_line_up_with_their_targets(long_recordings):
 
 def test_unlabelled_audio_keeps_to_its_disk_budget(long_recordings):
     _, data = dataset_of(long_recordings, *TINY, "training.unlabelled_gb=1e-5")
-    assert 0 < data.training.inputs(data.training.windows.kinds == Kind.UNLABELLED).mel.nbytes <= 10_000
+    assert 0 < data.training.inputs(data.training.windows.kinds == LabelKind.UNLABELLED).mel.nbytes <= 10_000
 
 
 def test_encoding_keeps_to_a_third_of_a_time_limit_and_takes_labelled_audio_first():
@@ -201,10 +201,10 @@ def test_encoding_keeps_to_a_third_of_a_time_limit_and_takes_labelled_audio_firs
     for seconds, strong in ((1.0, 225), (0.1, 401)):
         settings = Training(minutes=15, batch=(8, 4, 4))
         training, held = within_budget(
-            windows, windows[:100], settings, window_bytes=1, on_cpu=True, pace=Pace(frozen=seconds)
+            windows, windows[:100], settings, window_bytes=1, on_cpu=True, encoding=EncodingTime(frozen=seconds)
         )
         assert (len(training) + len(held)) * seconds == pytest.approx(300, abs=1)
-        assert (training.kinds == Kind.STRONG).sum() == strong
+        assert (training.kinds == LabelKind.STRONG).sum() == strong
 
 
 def test_damaged_audio_is_named_also_when_the_cache_is_used_again(long_recordings, caplog):
@@ -225,7 +225,7 @@ def test_processes_share_out_each_batch_and_keep_its_mix(long_recordings):
 
 @pytest.mark.parametrize("path", sorted(RECIPES.rglob("*.toml")), ids=lambda path: path.stem)
 def test_every_recipe_is_valid(path):
-    recipe = recipe_for(path, own={}, root="root")
+    recipe = recipe_for(path, source_options={}, root="root")
     assert recipe.preset in PRESETS
     assert all(source.audio[0].parts[0] == "root" for source in recipe.data.values())
 
@@ -233,7 +233,7 @@ def test_every_recipe_is_valid(path):
 @pytest.mark.parametrize("name", ["crnn", "mdfd", "abc-mdfd"])
 def test_the_papers_recipes_run_for_their_epochs_unless_another_length_is_given(name):
     def lengths(**options):
-        settings = recipe_for(RECIPES / f"desed/{name}.toml", own={}, **options).training
+        settings = recipe_for(RECIPES / f"desed/{name}.toml", source_options={}, **options).training
         return settings.steps, settings.epochs, settings.minutes
 
     assert lengths() == (None, 200, None)
@@ -244,7 +244,9 @@ def test_the_papers_recipes_run_for_their_epochs_unless_another_length_is_given(
 
 
 def test_a_recipes_encoder_files_lie_with_its_data():
-    recipe = recipe_for(RECIPES / "desed/abc.toml", own={}, root="root", changes=['encoders=["a.pt", "beats", "b/c"]'])
+    recipe = recipe_for(
+        RECIPES / "desed/abc.toml", source_options={}, root="root", changes=['encoders=["a.pt", "beats", "b/c"]']
+    )
     assert recipe.encoders == (str(Path("root/a.pt")), "beats", "b/c")
 
 

@@ -167,12 +167,12 @@ def test_scores_that_differ_only_in_their_last_bits_keep_their_order(sample):
 
 
 def test_outcomes_of_each_box_and_event():
-    from earmark.metrics.judgement import outcomes
+    from earmark.metrics.judgement import judge_boxes
 
     random = np.random.default_rng(1)
     scores = oracles.random_scores(random, recordings=8)
     boxes, truth = oracles.random_boxes(random, scores), oracles.random_truth(random, scores)
-    verdicts, judged = outcomes(boxes, truth, dtc=0.5, gtc=0.5)
+    verdicts, judged = judge_boxes(boxes, truth, dtc=0.5, gtc=0.5)
     for label in CLASSES:
         for level in THRESHOLDS:
             hits, false = oracles.intersection_counts(stretches(boxes, label, level), stretches(truth, label), 0.5, 0.5)

@@ -6,7 +6,7 @@ import pytest
 
 import earmark
 from earmark import EarmarkError, Events, Params, Scores
-from earmark.metrics.judgement import outcomes
+from earmark.metrics.judgement import judge_boxes
 from earmark.postprocessing.methods.auto.overlaps import KEPT, suppress
 
 CLASSES = ("cat", "dog", "owl")
@@ -218,5 +218,7 @@ def test_gain_and_calibration_on_scapes(shared, network):
     psds = [earmark.evaluate(boxes, truth, metrics="psds1", subset=True)["psds1"] for boxes in (auto, paper)]
     assert psds[0] > psds[1] + 0.04
     likely = auto.where(auto.confidences > 0.1)
-    errors = np.bincount((likely.confidences * 10).astype(int), likely.confidences - outcomes(likely, truth).verdicts)
+    errors = np.bincount(
+        (likely.confidences * 10).astype(int), likely.confidences - judge_boxes(likely, truth).verdicts
+    )
     assert np.abs(errors).sum() / len(likely) <= 0.05

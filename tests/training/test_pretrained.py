@@ -23,7 +23,7 @@ from earmark.training.distributed import Processes
 from earmark.training.loop import Loop
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import recipe_for
-from earmark.training.starting_point import Start
+from earmark.training.starting_point import StartingPoint
 from tests.data.sounds import TINY, write_recording
 
 transformers = pytest.importorskip("transformers")
@@ -71,8 +71,8 @@ def fused(own, encoders, tmp_path_factory):
 
 
 def prepared(own, cache, source, path=None, **options):
-    recipe = recipe_for(path, own=own, **options)
-    start = Start.of(recipe, source)
+    recipe = recipe_for(path, source_options=own, **options)
+    start = StartingPoint.of(recipe, source)
     recipe = start.suited(recipe)
     data = Dataset.of(recipe, start, Processes(CPU), cache)
     windows = data.training.windows
@@ -116,7 +116,7 @@ def test_cached_inputs_give_the_scores_that_the_model_gives_for_audio(own, encod
         expected = Model.read(fused).network(torch.from_numpy(audio))
         standardise(network.eval(), inputs.embeddings)
         torch.testing.assert_close(predict(network, inputs), expected, atol=5e-3, rtol=0)
-        restore_encoders(network, [part.encoder for part in data.start.parts])
+        restore_encoders(network, [part.encoder for part in data.start.encoders])
         torch.testing.assert_close(network(torch.from_numpy(audio)), expected)
 
 
@@ -165,9 +165,9 @@ def test_a_tagger_with_many_classes_keeps_its_encoder_and_the_outputs_that_are_w
     classes = ("Bark", "HIGH", "High", "high")
     tagger = Network(Architecture(head="linear", encoders=[{"name": "frame_mn06"}]), len(classes))
     Model(tagger, classes, Params.default(classes), {"licence": "MIT"}).write(tmp_path)
-    start = Start.of(recipe := recipe_for(None, own=own), tmp_path)
+    start = StartingPoint.of(recipe := recipe_for(None, source_options=own), tmp_path)
     network = start.network(start.architecture(recipe, PRESETS["small"]), ["bark", "High", "new"], head_start=True)
-    restore_encoders(network, [part.encoder for part in start.parts])
+    restore_encoders(network, [part.encoder for part in start.encoders])
     assert torch.equal(network.head.frames.weight[:2], tagger.head.frames.weight[[0, 2]])
     assert not network.head.frames.weight[2].any()
     torch.testing.assert_close(network.encoders.state_dict(), tagger.encoders.state_dict())
@@ -175,10 +175,10 @@ def test_a_tagger_with_many_classes_keeps_its_encoder_and_the_outputs_that_are_w
 
 
 def test_the_second_stage_has_its_rates(own, encoders, fused, tmp_path):
-    stage = recipe_for(RECIPES / "abc-mdfd-ft.toml", own={}).model_dump_json(exclude={"data", "preset"})
-    recipe = recipe_for(None, own=own)
+    stage = recipe_for(RECIPES / "abc-mdfd-ft.toml", source_options={}).model_dump_json(exclude={"data", "preset"})
+    recipe = recipe_for(None, source_options=own)
     recipe = recipe.parse(json.loads(stage.replace("atst_frame", Path(encoders[0]).name)) | {"data": recipe.data}, "")
-    data = Dataset.of(recipe, start := Start.of(recipe, fused), Processes(CPU), tmp_path)
+    data = Dataset.of(recipe, start := StartingPoint.of(recipe, fused), Processes(CPU), tmp_path)
     network = start.network(data.training.windows.architecture, ["high", "low"], head_start=False)
     trainer = MeanTeacher(network, recipe, (2, 0, 1))
     trainer.schedule(1000, 1000)

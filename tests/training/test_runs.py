@@ -15,7 +15,7 @@ import soxr
 import earmark
 from earmark.config.presets import PRESETS
 from earmark.nn.network import Network
-from earmark.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from earmark.training.checkpoint import TrainingState, load_checkpoint, save_checkpoint
 from earmark.training.loop import Loop
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import Recipe, Training
@@ -71,7 +71,7 @@ def test_a_short_time_limit_goes_to_steps_and_not_to_many_validations():
     settings = Training(minutes=1, validations=200)
     trainer, batches = SimpleNamespace(settings=settings), SimpleNamespace(sizes=(12, 6, 6))
     loop = Loop(trainer, batches, SimpleNamespace(data=range(100)), None, time.monotonic())
-    loop._fit_in_time(progress := Progress("", steps=10_000, step=2), pace=0.25)
+    loop._fit_in_time(progress := TrainingState("", steps=10_000, step=2), step_seconds=0.25)
     assert settings.validations - progress.validations == 4
     assert 140 < progress.steps < 160
 
@@ -182,7 +182,7 @@ def resaved(stored, **metadata):
 def test_a_wrong_checkpoint_is_refused_and_restores_nothing(tmp_path, damage, cause):
     path, tiny = tmp_path / "checkpoint.safetensors", Recipe(network={"gru_units": 4}).architecture(PRESETS["small"])
     saver, loader = (MeanTeacher(Network(tiny, classes), Recipe(), (2, 0, 0)) for classes in (2, 3))
-    save_checkpoint(path, saver, Progress("same", steps=4321), {})
+    save_checkpoint(path, saver, TrainingState("same", steps=4321), {})
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(earmark.EarmarkError, match=cause):
         load_checkpoint(path, loader, "same")

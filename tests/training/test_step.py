@@ -16,7 +16,7 @@ from earmark.training.acceleration import compile_blocks
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import Recipe, recipe_for
 
-PAPER = recipe_for(Path(__file__).parents[2] / "recipes/desed/crnn.toml", own={})
+PAPER = recipe_for(Path(__file__).parents[2] / "recipes/desed/crnn.toml", source_options={})
 TINY = Recipe(
     front_end={"window_samples": 32_000, "bands": 4}, network={"widths": [8, 8], "gru_units": 4, "head_dropout": 0}
 ).architecture(PRESETS["small"])

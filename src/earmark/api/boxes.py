@@ -7,10 +7,10 @@ from earmark.api.postprocessing import read_params
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike
+from earmark.core.inputs import Threshold
 from earmark.formats.events.writing import write_events
 from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.scores.files import read_scores
-from earmark.metrics.outputs import Threshold
 from earmark.postprocessing.params import UNTUNED_METHOD, Params
 
 

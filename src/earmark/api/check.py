@@ -22,11 +22,11 @@ def check(
 
     >>> [problem.detail for problem in check(audio="recordings", labels="raven") if problem.serious]
     """
-    own = {
+    source_options = {
         "audio": audio,
         "labels": labels,
         "labelled": labelled,
         "label_column": label_column,
         "default_label": default_label,
     }
-    return list(find_problems(read_corpora(recipe_for(recipe, own=own, root=data).data.values())))
+    return list(find_problems(read_corpora(recipe_for(recipe, source_options=source_options, root=data).data.values())))

@@ -12,12 +12,11 @@ from earmark.audio.files import find_audio
 from earmark.audio.reading import audio_info
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
-from earmark.core.files import PathLike
+from earmark.core.files import PathLike, files_below
 from earmark.core.names import match_recordings
 from earmark.formats.events.clips import write_clips
 from earmark.formats.events.reading import LABEL_SUFFIXES, read_events
 from earmark.formats.events.writing import write_events
-from earmark.formats.folders import files_below
 from earmark.formats.replacing import refuse_to_overwrite
 
 

@@ -8,6 +8,7 @@ from typing import cast
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike
+from earmark.core.inputs import Threshold
 from earmark.detection.choices import Classes, Models, members_of, read_models, task_for
 from earmark.detection.destinations import Destinations
 from earmark.detection.journal import Journal, fingerprint
@@ -17,7 +18,6 @@ from earmark.detection.recording import Outcome
 from earmark.detection.results import Outcomes
 from earmark.detection.sources import Audio, Source, sources_of
 from earmark.formats.scores.files import write_scores
-from earmark.metrics.outputs import Threshold
 from earmark.nn.devices import Precision
 
 log = logging.getLogger(__name__)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from earmark.core.errors import some_of
 from earmark.core.events import Events
+from earmark.core.inputs import Threshold
 from earmark.core.scores import Scores
 from earmark.detection.choices import Classes, Models, members_of, read_models, task_for
 from earmark.detection.live import Listener
 from earmark.detection.pipeline import run
 from earmark.detection.results import Outcomes
 from earmark.detection.sources import Audio, sources_of
-from earmark.metrics.outputs import Threshold
 from earmark.models.model import Model
 from earmark.nn.devices import Precision
 

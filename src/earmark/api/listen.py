@@ -10,8 +10,8 @@ from earmark.api.detector import load
 from earmark.audio.live import LiveAudio, open_microphone, read_pipe
 from earmark.core.arrays import Floats
 from earmark.core.events import Event
+from earmark.core.inputs import Threshold
 from earmark.detection.choices import Classes, Models
-from earmark.metrics.outputs import Threshold
 from earmark.nn.devices import Precision
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from earmark.core.files import PathLike
 
 if TYPE_CHECKING:
-    from earmark.training.seeds import Trained
+    from earmark.training.results import Trained
 
 Paths = PathLike | Sequence[PathLike]
 
@@ -45,9 +45,9 @@ def train(
     """
     started = time.monotonic()  # a time limit includes loading torch
     from earmark.training.recipe import recipe_for
-    from earmark.training.seeds import train_seeds
+    from earmark.training.train import train
 
-    own = {
+    source_options = {
         "audio": audio,
         "labels": labels,
         "labelled": labelled,
@@ -56,9 +56,16 @@ def train(
     }
     encoders = [encoders] if isinstance(encoders, str | os.PathLike) else encoders
     settings = recipe_for(
-        recipe, own=own, root=data, preset=preset, minutes=minutes, encoders=encoders, fine_tune=fine_tune, changes=set
+        recipe,
+        source_options=source_options,
+        root=data,
+        preset=preset,
+        minutes=minutes,
+        encoders=encoders,
+        fine_tune=fine_tune,
+        changes=set,
     )
-    return train_seeds(
+    return train(
         settings,
         from_,
         Path(output),

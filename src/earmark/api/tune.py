@@ -11,7 +11,8 @@ from earmark.core.files import PathLike
 from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.scores.files import read_scores
 from earmark.postprocessing.compare import Comparison, compare_methods
-from earmark.postprocessing.params import Params, setting_type
+from earmark.postprocessing.methods import setting_type
+from earmark.postprocessing.params import Params
 from earmark.postprocessing.tuning import DEFAULT_METHOD, Tuned, tune_params
 
 

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from earmark.core.errors import EarmarkError, some_of
-from earmark.core.files import PathLike
+from earmark.core.files import PathLike, files_below
 from earmark.core.names import AUDIO_SUFFIXES
 
 
@@ -19,7 +19,9 @@ def find_audio(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:
     if missing := [path for path in given if not path.exists()]:
         raise EarmarkError(f"no such file or folder: {some_of(missing)}")
     paths = [Path(os.path.normpath(path.absolute())) for path in given]
-    files = {file for path in paths for file in (_audio_below(path) if path.is_dir() else [path])}
+    files = {
+        file for path in paths for file in (files_below(path, AUDIO_SUFFIXES).values() if path.is_dir() else [path])
+    }
     if not files:
         raise EarmarkError(f"no audio was found in {some_of(given) or 'an empty list of files'}")
     try:
@@ -32,19 +34,3 @@ def find_audio(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:
 def _as_text(name: str) -> str:
     """Bytes of a file name that are not UTF-8 become `%FC` and so on, as no table could hold them."""
     return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", name)
-
-
-def _audio_below(folder: Path) -> Iterator[Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:  # a link back into the tree
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in names:
-            if not name.startswith(".") and Path(name).suffix.lower() in AUDIO_SUFFIXES:
-                yield Path(parent, name)

@@ -109,11 +109,13 @@ class NetworkSettings(Settings):
         branches = parse_branches(self.branches)
         blocks, inputs = [], self.pre_convolution or 1
         for index, width in enumerate(self.widths):
-            own = branches if index or self.pre_convolution else ()
+            dynamic = branches if index or self.pre_convolution else ()
             if index == len(self.widths) - 1:  # two bins are left, so there is nothing to dilate over
-                own = ((1,) * KERNELS,) * len(own)
-            outputs, branch_width = _share(self.channels, width), _share(self.branch_width, width) if own else 0
-            blocks.append(BlockShape(inputs, outputs, branch_width, own, (2 if index < self.time_poolings else 1, 2)))
+                dynamic = ((1,) * KERNELS,) * len(dynamic)
+            outputs, branch_width = _share(self.channels, width), _share(self.branch_width, width) if dynamic else 0
+            blocks.append(
+                BlockShape(inputs, outputs, branch_width, dynamic, (2 if index < self.time_poolings else 1, 2))
+            )
             inputs = outputs
         return blocks
 
@@ -136,7 +138,7 @@ class EncoderSettings(Settings):
         if isinstance(bands, int | float) and bands > MAX_BANDS:
             raise ValueError(f"num_mel_bins must be at most {MAX_BANDS}")
         steps = strides if isinstance(strides, list | tuple) and len(strides) <= 32 else [0]
-        step = math.prod(own if isinstance(own, int) and own > 0 else 0 for own in steps)
+        step = math.prod(stride if isinstance(stride, int) and stride > 0 else 0 for stride in steps)
         if strides is not None and not _SHORTEST_STEP <= step <= ENCODER_RATE:
             raise ValueError(f"conv_stride must multiply to a step of {_SHORTEST_STEP} to {ENCODER_RATE} samples")
         return self

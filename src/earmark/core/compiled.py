@@ -40,13 +40,13 @@ def compiled(function: Any = None, /, **options: Any) -> Any:
         return njit()
 
 
-def lean(function: Kernel) -> Kernel:
-    """`compiled` for a kernel that allocates nothing. Without reference counts, slices and helpers cost nothing."""
+def allocation_free(function: Kernel) -> Kernel:
+    """`compiled`, for a kernel that makes no arrays. Without reference counts, slices and helpers cost nothing."""
     return compiled(_nrt=False)(function)
 
 
 def inlined(function: Kernel) -> Kernel:
-    """`lean` for a helper that only kernels call."""
+    """`allocation_free` for a helper that only kernels call."""
     return compiled(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
 
 

@@ -250,7 +250,7 @@ def _reviewed_in_any(parts: Sequence[Events]) -> dict[str, list[Span]]:
     }
     spans: dict[str, list[Span]] = {}
     for part in parts:
-        for name, own in part.reviewed.items():
+        for name, reviewed in part.reviewed.items():
             if name not in in_full:
-                spans.setdefault(name, []).extend(own)
+                spans.setdefault(name, []).extend(reviewed)
     return spans

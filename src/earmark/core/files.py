@@ -1,13 +1,36 @@
-"""Writing so that a final name never holds half a result."""
+"""Finding the files in a folder, and writing so that a final name never holds half a result."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 PathLike = str | os.PathLike[str]
+
+
+def files_below(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
+    """The files with these suffixes by their path from `folder`, sorted.
+
+    Links are followed, and each folder is read once. Hidden files and Office's lock files are passed over.
+    """
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found, seen = {}, set()
+    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:  # a link back into the tree
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        prefix = Path(parent).relative_to(folder).as_posix() + "/"
+        for name in names:
+            if not name.startswith((".", "~$")) and name[name.rfind(".") :].lower() in suffixes:
+                found[prefix.removeprefix("./") + name] = Path(parent, name)
+    return dict(sorted(found.items()))
 
 
 @contextmanager

@@ -7,8 +7,11 @@ lower value. With unequal frames the median can change within a frame.
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import inlined, lean
+from earmark.core.compiled import allocation_free, inlined
 from earmark.core.tracks import NEVER, Track
+
+MEDIAN_LENGTHS = tuple(step / 5 for step in range(11))
+"""The filter lengths in seconds that the papers try: 0 to 2."""
 
 
 def median_filter(
@@ -16,9 +19,9 @@ def median_filter(
 ) -> tuple[Track, Floats]:
     """The filtered frames, split where the median changes, and the unfiltered score of each part.
 
-    Lane i has the frames `bounds[i]:bounds[i + 1]` and a window that reaches `halves[i]` to either side. To filter in
-    steps, pass `done`, the time up to which each lane is filtered, which this moves on; until `last`, frames whose
-    window is still incomplete wait.
+    Sequence i has the frames `bounds[i]:bounds[i + 1]` and a window that reaches `halves[i]` to either side. To filter
+    in steps, pass `done`, the time up to which each sequence is filtered, which this moves on; until `last`, frames
+    whose window is still incomplete wait.
     """
     done = np.full(len(halves), -NEVER) if done is None else done
     room = len(frames) + len(frames) // 8
@@ -34,7 +37,7 @@ def median_filter(
         room = count
 
 
-@lean
+@allocation_free
 def _filter(
     onsets: Ints,
     offsets: Ints,
@@ -53,11 +56,11 @@ def _filter(
     Both change at a steady rate between frame edges. The median moves to the next value when either crosses half.
     """
     count = 0
-    for lane in range(len(halves)):
-        first, stop, half = bounds[lane], bounds[lane + 1], halves[lane]
+    for sequence in range(len(halves)):
+        first, stop, half = bounds[sequence], bounds[sequence + 1], halves[sequence]
         if first == stop:
             continue
-        now = max(done[lane], onsets[first])
+        now = max(done[sequence], onsets[first])
         behind, ahead = first - 1, first
         leaving, next_behind = -np.inf, onsets[first] + half
         entering, next_ahead = values[first], offsets[first] - half
@@ -108,7 +111,7 @@ def _filter(
                 if count <= len(out_onsets):
                     out_offsets[count - 1] = then
                 now = then
-        done[lane] = now
+        done[sequence] = now
     return count
 
 

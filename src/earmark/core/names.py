@@ -67,8 +67,8 @@ def _match_stems(wanted: Sequence[str], available: Sequence[str], found: Ints) -
         if len(matches) > 1:
             raise _ambiguous(wanted[index], [available[match] for match in matches])
         if uses[ours[index]] > 1:
-            rivals = [name for name, stem in zip(wanted, ours, strict=True) if stem == ours[index]]
-            raise _ambiguous(available[matches[0]], rivals)
+            namesakes = [name for name, stem in zip(wanted, ours, strict=True) if stem == ours[index]]
+            raise _ambiguous(available[matches[0]], namesakes)
         found[index] = matches[0]
 
 

@@ -192,10 +192,10 @@ def _flat_edges(names: Sequence[str], lengths: Sequence[int], edges: Any, frame_
         return np.concatenate([np.arange(length + 1.0) for length in lengths]) * frame_length
     if frame_length is not None or edges is None:
         raise EarmarkError("scores need a time axis: give either frame_length or edges")
-    per_recording = [as_array(edges)] * len(names) if np.ndim(edges[0]) == 0 else [as_array(own) for own in edges]
+    per_recording = [as_array(edges)] * len(names) if np.ndim(edges[0]) == 0 else [as_array(times) for times in edges]
     if len(per_recording) != len(names):
         raise EarmarkError(f"there are {len(per_recording)} lists of edges for {len(names)} recordings")
-    for name, length, own in zip(names, lengths, per_recording, strict=True):
-        if own.shape != (length + 1,):
-            raise EarmarkError(f"{name}: {length} frames need {length + 1} edges, not {own.size}")
+    for name, length, times in zip(names, lengths, per_recording, strict=True):
+        if times.shape != (length + 1,):
+            raise EarmarkError(f"{name}: {length} frames need {length + 1} edges, not {times.size}")
     return np.concatenate(per_recording, dtype=np.float64)

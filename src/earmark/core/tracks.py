@@ -1,7 +1,7 @@
 """One class's frames or boxes in a whole data set, on a single axis of whole microseconds.
 
-Each recording has a lane of its own on that axis, far from the next. Times then compare exactly, and one sorted search
-serves all recordings.
+Each recording has its own range of that axis, far from the next: the high bits of a place number the recording. Times
+then compare exactly, and one sorted search serves all recordings.
 """
 
 from collections.abc import Sequence
@@ -13,13 +13,14 @@ import numpy as np
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_DAYS, MAX_RECORDINGS, MAX_SECONDS, check_count
+from earmark.core.masking import mask_by_clip, require_clip_scores
 from earmark.core.scores import Scores
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
-LANE_BITS = 42
+RECORDING_BITS = 42
 ORIGIN = 1 << 36
-"""Where time 0 lies in a lane, which leaves room for negative times."""
+"""Where time 0 lies in a recording's range, which leaves room for negative times."""
 LONGEST = MAX_SECONDS * SECOND
 NEVER = 1 << 62
 BYTES_PER_FRAME = 300
@@ -33,10 +34,10 @@ def to_ticks(seconds: Any) -> Any:
     return np.rint(np.multiply(seconds, SECOND, dtype=np.float64)).astype(np.int64)
 
 
-def lane_origins(count: int) -> Ints:
+def recording_origins(count: int) -> Ints:
     """Where time 0 of each recording lies."""
     check_count(count, MAX_RECORDINGS, "recordings", "one call")
-    return (np.arange(count, dtype=np.int64) << LANE_BITS) + ORIGIN
+    return (np.arange(count, dtype=np.int64) << RECORDING_BITS) + ORIGIN
 
 
 def on_axis(seconds: Floats, bounds: Ints) -> Ints:
@@ -47,18 +48,18 @@ def on_axis(seconds: Floats, bounds: Ints) -> Ints:
             f" of at most {MAX_DAYS} days"
         )
     places: Ints = to_ticks(seconds)
-    places += np.repeat(lane_origins(len(bounds) - 1), np.diff(bounds))
+    places += np.repeat(recording_origins(len(bounds) - 1), np.diff(bounds))
     return places
 
 
-def lanes_of(places: Ints) -> Ints:
+def recordings_of(places: Ints) -> Ints:
     """The recording that each place lies in."""
-    return places >> LANE_BITS
+    return places >> RECORDING_BITS
 
 
 def seconds_of(places: Ints) -> Floats:
     """Each place's time within its recording."""
-    return ((places & ((1 << LANE_BITS) - 1)) - ORIGIN) / SECOND
+    return ((places & ((1 << RECORDING_BITS) - 1)) - ORIGIN) / SECOND
 
 
 def merge_stretches(onsets: Ints, offsets: Ints) -> tuple[Ints, Ints]:
@@ -137,9 +138,8 @@ class FrameTracks:
     """Each class's frames as a track. The time axis is shared, and a class's scores are copied only when asked for."""
 
     def __init__(self, scores: Scores, *, clip_mask: bool = False) -> None:
-        if clip_mask and scores.clip_scores is None:
-            raise EarmarkError("masking needs clip scores, and these frame scores come without them")
-        self.scores, self._clip_mask = scores, clip_mask
+        self.scores = scores
+        self._clip_scores = require_clip_scores(scores.clip_scores) if clip_mask else None
         self.memory_each = len(scores.values) * BYTES_PER_FRAME
         edges, bounds = on_axis(scores.edges, scores.edge_bounds), scores.edge_bounds
         within = np.ones(len(edges) - 1, bool)
@@ -147,8 +147,7 @@ class FrameTracks:
         self._onsets, self._offsets = edges[:-1][within], edges[1:][within]
 
     def __getitem__(self, label: int) -> Track:
-        values = self.scores.values[:, label].astype(np.float64)
-        if self._clip_mask and self.scores.clip_scores is not None:
-            # Both scores pass a threshold exactly when the lower one does.
-            np.minimum(values, np.repeat(self.scores.clip_scores[:, label], np.diff(self.scores.bounds)), out=values)
+        values: Floats = self.scores.values[:, label].astype(np.float64)
+        if self._clip_scores is not None:
+            values = mask_by_clip(values, np.repeat(self._clip_scores[:, label], np.diff(self.scores.bounds)))
         return Track(self._onsets, self._offsets, values, "frames")

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from earmark.config.architecture import Architecture
 from earmark.data.settings import Augmentation
 from earmark.data.tensors import Batch, Inputs
-from earmark.data.windows import Kind
+from earmark.data.windows import LabelKind
 from earmark.nn.crnn import Prediction
 from earmark.nn.front_end import mel_points
 
@@ -32,7 +32,7 @@ class Augmenter(nn.Module):
         self.pooling = self.frame_samples // architecture.front_end.hop if architecture.has_crnn else 1
         # Clips come in random order, so the next one of the same kind is as good a partner as any.
         self.register_buffer(
-            "partners", torch.cat([own.roll(1) for own in torch.arange(sum(sizes)).split(list(sizes))])
+            "partners", torch.cat([rows.roll(1) for rows in torch.arange(sum(sizes)).split(list(sizes))])
         )
         self.register_buffer("kinds", torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes)))
         self.register_buffer("centres", mel_points(architecture.front_end)[1:-1].float())
@@ -99,11 +99,11 @@ class Augmenter(nn.Module):
 
         def by_loudness(embeddings: Tensor) -> Tensor:
             """Vectors do not add as sounds do, so each frame's leans to the clip that is louder there."""
-            own = torch.ones_like(embeddings[:, :, :1])
+            loudness = torch.ones_like(embeddings[:, :, :1])
             if batch.mel.numel():
-                mel = batch.mel[:, : own.shape[1] * self.pooling]
-                own = torch.linalg.vector_norm(mel.reshape(*own.shape[:2], -1), dim=2, keepdim=True)
-            return embeddings.lerp(embeddings[self.partners], added(own) / (own + added(own) + 1e-10))
+                mel = batch.mel[:, : loudness.shape[1] * self.pooling]
+                loudness = torch.linalg.vector_norm(mel.reshape(*loudness.shape[:2], -1), dim=2, keepdim=True)
+            return embeddings.lerp(embeddings[self.partners], added(loudness) / (loudness + added(loudness) + 1e-10))
 
         gains = 10 ** (self._uniform(-10, 0) / 20)
         frames, frames_known = either(batch.frames, batch.frames_known)
@@ -129,7 +129,9 @@ class Augmenter(nn.Module):
             return _interpolate(values, sources if settings.stretch else sources.round())
 
         batch = _with(batch, lambda mel: resample(mel, 1, dropped * self.pooling), "mel")
-        batch = _with(batch, lambda own: resample(own, self.pooling, dropped), "frames", "frames_known", "embeddings")
+        batch = _with(
+            batch, lambda values: resample(values, self.pooling, dropped), "frames", "frames_known", "embeddings"
+        )
         # Within one window's length, float32 still tells the samples well apart.
         sample = self.pooling / self.frame_samples
         batch = _with(batch, lambda audio: resample(audio, sample, 0, shifts % self.length), "audio")
@@ -138,14 +140,14 @@ class Augmenter(nn.Module):
         return batch._replace(clips_known=batch.clips_known * (1 - batch.clips * (1 - heard)))
 
     def _mixup(self, batch: Batch) -> Batch:
-        mixed = self._mixer(self.settings.mixup, self.kinds != Kind.UNLABELLED)
+        mixed = self._mixer(self.settings.mixup, self.kinds != LabelKind.UNLABELLED)
         batch = _with(batch, mixed, *Inputs._fields, "frames", "clips")
         return _with(batch, lambda known: torch.minimum(known, known[self.partners]), "frames_known", "clips_known")
 
     def _interpolate_unlabelled(self, batch: Batch, teacher: Prediction) -> tuple[Batch, Prediction]:
         """Interpolation consistency (Verma et al. 2019): a mix of two clips should get the mix of their scores."""
         in_this_batch = torch.rand((), device=self.kinds.device) < self.settings.interpolation
-        mixed = self._mixer(INTERPOLATION_BETA, (self.kinds == Kind.UNLABELLED) & in_this_batch)
+        mixed = self._mixer(INTERPOLATION_BETA, (self.kinds == LabelKind.UNLABELLED) & in_this_batch)
         return _with(batch, mixed, *Inputs._fields), Prediction(*map(mixed, teacher))
 
     def _mixer(self, beta: float, chosen: Tensor) -> Callable[[Tensor], Tensor]:
@@ -156,7 +158,7 @@ class Augmenter(nn.Module):
 
     def _mask_time(self, batch: Batch) -> Batch:
         frames = batch.frames.shape[1]
-        chosen = (self.kinds == Kind.STRONG) & (self._uniform(0, 1) < self.settings.time_mask)
+        chosen = (self.kinds == LabelKind.STRONG) & (self._uniform(0, 1) < self.settings.time_mask)
         widths = (self._uniform(*self.settings.time_mask_length) * frames).floor() * chosen
         starts = (self._uniform(0, 1) * (frames - widths)).floor()
 
@@ -186,7 +188,7 @@ class Augmenter(nn.Module):
 
 def _with(batch: Batch, change: Callable[[Tensor], Tensor], *fields: str) -> Batch:
     """The batch with those of these fields changed that it has."""
-    return batch._replace(**{field: change(own) for field in fields if (own := getattr(batch, field)).numel()})
+    return batch._replace(**{field: change(values) for field in fields if (values := getattr(batch, field)).numel()})
 
 
 def _per_clip(numbers: Tensor, like: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ _LARGEST = 6e4
 
 
 @dataclass(frozen=True)
-class Cached:
+class CachedWindows:
     """Windows with their features."""
 
     windows: Windows
@@ -69,7 +69,7 @@ class Cached:
     def inputs(self, chosen: Ints | Bools | slice) -> Inputs:
         """In float16."""
         rows = self.rows[chosen]
-        joined = {field: np.concatenate([own[rows] for own in arrays], 2) for field, arrays in self.stored.items()}
+        joined = {field: np.concatenate([array[rows] for array in arrays], 2) for field, arrays in self.stored.items()}
         return Inputs(**{field: torch.from_numpy(values) for field, values in joined.items()})
 
 

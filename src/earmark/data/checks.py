@@ -55,7 +55,7 @@ def _spellings(classes: set[str]) -> Iterator[Problem]:
     for name in sorted(classes):
         alike[" ".join(name.casefold().replace("_", " ").split())].append(repr(name))
     yield from (
-        Problem("labels that differ only in case or spacing", ", ".join(own)) for own in alike.values() if own[1:]
+        Problem("labels that differ only in case or spacing", ", ".join(names)) for names in alike.values() if names[1:]
     )
 
 

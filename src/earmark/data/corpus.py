@@ -13,10 +13,10 @@ from earmark.audio.reading import audio_info
 from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Event, Events, Span
+from earmark.core.files import files_below
 from earmark.core.names import match_recordings
-from earmark.data.settings import Source
+from earmark.data.settings import DataSource
 from earmark.formats.events.reading import read_events
-from earmark.formats.folders import files_below
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Corpus:
     """Recordings whose labels stop long before they do, where nobody said whether the rest was reviewed."""
 
     @classmethod
-    def of(cls, sources: Iterable[Source]) -> "Corpus":
+    def of(cls, sources: Iterable[DataSource]) -> "Corpus":
         parts = [_read_source(source) for source in sources]
         labels = Events.join([part.labels for part in parts])
         tagged = {name for tags in labels.tags.values() for name in tags}
@@ -69,18 +69,18 @@ class Corpus:
         if any(name not in labels.reviewed for name in labels.recordings):
             return []
         events = {(event.filename, _span_of(event)) for event in labels}
-        absent = {span.label for name, own in labels.reviewed.items() for span in own if (name, span) not in events}
+        absent = {span.label for name, spans in labels.reviewed.items() for span in spans if (name, span) not in events}
         absent.update(name for tags in labels.tags.values() for name in labels.classes if name not in tags)
         return [] if None in absent else [name for name in labels.classes if name not in absent]
 
 
-def read_corpora(sources: Collection[Source]) -> dict[str, Corpus]:
+def read_corpora(sources: Collection[DataSource]) -> dict[str, Corpus]:
     """The sources' recordings by role: train, validation or test."""
     roles = dict.fromkeys(source.role for source in sources)
     return {role: Corpus.of([source for source in sources if source.role == role]) for role in roles}
 
 
-def _read_source(source: Source) -> Corpus:
+def _read_source(source: DataSource) -> Corpus:
     files = find_audio(source.audio)
     names, paths = list(files), [path.resolve().as_posix() for path in files.values()]
     parts, missing = [], []
@@ -113,7 +113,7 @@ def _read_source(source: Source) -> Corpus:
     return Corpus(labels, headers, missing, unreadable, [] if source.labelled else _unfinished(written))
 
 
-def _decisions(source: Source, audio: Mapping[str, str]) -> dict[str, set[Span]]:
+def _decisions(source: DataSource, audio: Mapping[str, str]) -> dict[str, set[Span]]:
     """The spans in the tables that the review page exported, which joining them with other labels may have dropped."""
     decided: dict[str, set[Span]] = {}
     names = list(audio)
@@ -123,9 +123,9 @@ def _decisions(source: Source, audio: Mapping[str, str]) -> dict[str, set[Span]]
                 if b"reviewed_label" not in file.readline():
                     continue
             spans = read_events(path, label_column=source.label_column, default_label=source.default_label).reviewed
-            for own, index in zip(spans.values(), match_recordings(list(spans), names), strict=True):
+            for decisions, index in zip(spans.values(), match_recordings(list(spans), names), strict=True):
                 if index >= 0:
-                    decided.setdefault(audio[names[index]], set()).update(own)
+                    decided.setdefault(audio[names[index]], set()).update(decisions)
     return decided
 
 
@@ -133,7 +133,7 @@ def _span_of(event: Event) -> Span:
     return Span(event.onset, event.offset, event.event_label)
 
 
-def _read_labels(path: Path, source: Source) -> Events:
+def _read_labels(path: Path, source: DataSource) -> Events:
     spans = None if source.labelled in (None, "all", "until-last") else source.labelled
     labels = read_events(path, reviewed=spans, label_column=source.label_column, default_label=source.default_label)
     if labels.detected is not None:
@@ -150,11 +150,11 @@ def _open(path: str) -> AudioInfo | str:
 
 def _reviewed_in_full(labels: Events) -> Sequence[tuple[int, slice]]:
     """The position and rows of each recording that has events and counts in full."""
-    rows = (slice(*labels.bounds[index : index + 2]) for index in range(len(labels.recordings)))
+    slices = (slice(*labels.bounds[index : index + 2]) for index in range(len(labels.recordings)))
     return [
-        (index, own)
-        for index, own in enumerate(rows)
-        if own.stop > own.start and labels.recordings[index] not in labels.reviewed
+        (index, rows)
+        for index, rows in enumerate(slices)
+        if rows.stop > rows.start and labels.recordings[index] not in labels.reviewed
     ]
 
 

@@ -23,7 +23,7 @@ Compute = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class Part:
+class PretrainedEncoder:
     """One pretrained encoder of a run."""
 
     settings: EncoderSettings
@@ -48,15 +48,19 @@ class Feature(NamedTuple):
         return 2 * self.shape[0] * self.shape[1]
 
 
-def features_for(architecture: Architecture, parts: Sequence[Part], device: torch.device) -> list[Feature]:
+def features_for(
+    architecture: Architecture, encoders: Sequence[PretrainedEncoder], device: torch.device
+) -> list[Feature]:
     features, frames, front_end = [], architecture.frames, architecture.front_end
     if architecture.has_crnn:
         shape = (front_end.frames, front_end.bands)
         features.append(Feature("mel", "", shape, lambda: partial(_clip_by_clip, FrontEnd(front_end).mel)))
-    for part in (part for part in parts if part.frozen):
-        prepare = partial(_embedder, part.encoder, frames, device)
-        features.append(Feature("embeddings", f"-{part.fingerprint}-{frames}", (frames, part.encoder.width), prepare))
-    if not all(part.frozen for part in parts):
+    for pretrained in (candidate for candidate in encoders if candidate.frozen):
+        prepare = partial(_embedder, pretrained.encoder, frames, device)
+        features.append(
+            Feature("embeddings", f"-{pretrained.fingerprint}-{frames}", (frames, pretrained.encoder.width), prepare)
+        )
+    if not all(pretrained.frozen for pretrained in encoders):
         features.append(Feature("audio", "-audio", (ENCODER_WINDOW, 1), lambda: lambda clips: clips[:, :, None]))
     return features
 

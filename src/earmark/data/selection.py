@@ -9,7 +9,7 @@ import numpy as np
 
 from earmark.core.arrays import Bools, Floats, Ints
 from earmark.core.errors import EarmarkError
-from earmark.data.windows import Kind, Windows
+from earmark.data.windows import LabelKind, Windows
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def signatures(windows: Windows) -> dict[int, str]:
         with path.open("rb") as file:
             return hashlib.sha256(b"%d " % path.stat().st_size + file.read(1 << 20)).hexdigest()[:12]
 
-    owners = np.unique(windows.owners[windows.kinds != Kind.UNLABELLED]).tolist()
+    owners = np.unique(windows.owners[windows.kinds != LabelKind.UNLABELLED]).tolist()
     return {owner: signature(Path(windows.labels.recordings[owner])) for owner in owners}
 
 
@@ -36,7 +36,7 @@ def hold_out(
 
     Recordings with one signature stay together. Those that the starting model has `heard` are the last resort.
     """
-    kind = Kind.STRONG if len(windows.labels) else Kind.WEAK
+    kind = LabelKind.STRONG if len(windows.labels) else LabelKind.WEAK
     eligible = windows.kinds == kind
     originals, first = np.arange(len(windows.labels.recordings)), dict[str, int]()
     for owner, signature in (signatures or {}).items():

@@ -11,7 +11,7 @@ _Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda paths: [paths] if is
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Source(Settings):
+class DataSource(Settings):
     """Audio with its labels, which may be strong, weak, partial or absent, in any mix."""
 
     audio: _Paths

@@ -12,7 +12,7 @@ from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.events import Events, Span
 
 
-class Kind(IntEnum):
+class LabelKind(IntEnum):
     STRONG = 0
     WEAK = 1
     UNLABELLED = 2
@@ -67,7 +67,7 @@ class Windows:
         if spans:
             owners, onsets, offsets = np.array(spans).T
             reviewed[self._overlaps(owners.astype(np.int64), onsets, offsets)[0]] = True
-        return np.select([reviewed, tagged], [Kind.STRONG, Kind.WEAK], Kind.UNLABELLED)
+        return np.select([reviewed, tagged], [LabelKind.STRONG, LabelKind.WEAK], LabelKind.UNLABELLED)
 
     @cached_property
     def presence(self) -> tuple[Ints, Ints]:
@@ -76,7 +76,7 @@ class Windows:
         windows, rows = self._overlaps(labels.owners, labels.onsets, labels.offsets)
         tags = [
             (window, labels.classes.index(name))
-            for window in np.flatnonzero(self.kinds == Kind.WEAK)
+            for window in np.flatnonzero(self.kinds == LabelKind.WEAK)
             for name in labels.tags[labels.recordings[self.owners[window]]]
         ]
         pairs = np.concatenate([np.stack([windows, labels.labels[rows]], 1), np.array(tags, np.int64).reshape(-1, 2)])

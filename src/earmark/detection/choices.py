@@ -7,8 +7,9 @@ from difflib import get_close_matches
 
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike
+from earmark.core.inputs import Threshold
 from earmark.detection.recording import Member, Task
-from earmark.metrics.outputs import Threshold, class_thresholds
+from earmark.metrics.outputs import class_thresholds
 from earmark.models.model import Model
 from earmark.models.named import model_folder
 from earmark.models.scorer import Scorer

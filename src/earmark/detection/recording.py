@@ -10,6 +10,7 @@ from earmark.audio.samples import Resampler
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
+from earmark.core.masking import mask_by_clip
 from earmark.core.scores import Scores
 from earmark.detection.frames import Ensemble, Frames
 from earmark.detection.windows import Blender, Cutter, Geometry, Window
@@ -93,8 +94,7 @@ class Recording:
         )
         if len(frames.scores):
             values, clip_scores = frames.scores[:, 0], frames.scores[:, 1]
-            # Both scores pass a threshold exactly when the lower one does.
-            masked = np.minimum(values, clip_scores) if self._task.params.clip_mask else values
+            masked = mask_by_clip(values, clip_scores) if self._task.params.clip_mask else values
             self._unboxed.append(Frames(masked, frames.edges))
             if self._task.keep_scores:
                 self._kept.append(Frames(values.copy(), frames.edges))

@@ -16,22 +16,6 @@ _TOOL_SUFFIXES = re.compile(
 _FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]' if os.name == "nt" else r"[:\x00]")
 
 
-def files_below(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
-    """The files with these suffixes by their path from `folder`, sorted. Hidden ones are passed over."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    found = {}
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        prefix = Path(parent).relative_to(folder).as_posix() + "/"
-        for name in names:
-            if not name.startswith((".", "~$")) and name[name.rfind(".") :].lower() in suffixes:
-                found[prefix.removeprefix("./") + name] = Path(parent, name)
-    return dict(sorted(found.items()))
-
-
 def recording_of(label_file: str) -> str:
     """The recording that a label file is named after.
 

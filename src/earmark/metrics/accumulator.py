@@ -13,7 +13,7 @@ from earmark.core.events import Events
 from earmark.core.scores import Scores
 from earmark.metrics.evaluation import measure
 from earmark.metrics.names import measure_named
-from earmark.metrics.outputs import Output
+from earmark.metrics.outputs import SystemOutput
 from earmark.metrics.results import Evaluation
 
 
@@ -65,7 +65,9 @@ class Accumulator:
             durations=None if durations is None else as_array(durations),
         )
         if hasattr(truth[0], "shape"):
-            rows: Iterable[Sequence[Any]] = [row for clip, own in enumerate(truth) for row in _runs(own, batch, clip)]
+            rows: Iterable[Sequence[Any]] = [
+                row for clip, targets in enumerate(truth) for row in _runs(targets, batch, clip)
+            ]
         else:
             rows = [(name, *event) for name, events in zip(names, truth, strict=True) for event in events]
         self._truth.append(Events.from_rows(rows, recordings=names, classes=self._classes))
@@ -87,7 +89,7 @@ class Accumulator:
 
     def compute(self) -> Evaluation:
         """The metrics of all batches since the last reset."""
-        return measure(Output.of_scores(self.scores), self.truth, self._metrics)
+        return measure(SystemOutput.of_scores(self.scores), self.truth, self._metrics)
 
 
 def _runs(targets: Any, batch: Scores, clip: int) -> list[tuple[str, float, float, str]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import lean
+from earmark.core.compiled import allocation_free
 from earmark.core.tracks import Track
 
 
@@ -36,7 +36,7 @@ def candidates_of(track: Track) -> Candidates:
     return runs
 
 
-@lean
+@allocation_free
 def _nest(onsets: Ints, offsets: Ints, values: Floats, starts: Ints, ends: Ints, parents: Ints, stack: Ints) -> None:
     """The stack holds the runs that are still growing, lowest first. A frame ends those that are not below it."""
     depth = 0

@@ -9,7 +9,7 @@ import numpy as np
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_SEGMENTS, check_count
-from earmark.core.tracks import HOUR, LONGEST, ORIGIN, Track, lane_origins, lanes_of, to_ticks
+from earmark.core.tracks import HOUR, LONGEST, ORIGIN, Track, recording_origins, recordings_of, to_ticks
 from earmark.metrics import matching
 from earmark.metrics.candidates import Candidates, candidates_of
 from earmark.metrics.sweep import ALARM, CHANGE, HIT, Changes, Sweep, filled, in_order
@@ -56,8 +56,8 @@ class Case:
     def _cut(self, alarms: Floats) -> "Case | None":
         if alarms.max() >= len(self.truth.ends):
             return None
-        peaks = _highest(self.reviewed, _lanes(self.truth))
-        peaks[lanes_of(self.truth.events(self.label)[0])] = -np.inf
+        peaks = _highest(self.reviewed, _whole_recordings(self.truth))
+        peaks[recordings_of(self.truth.events(self.label)[0])] = -np.inf
         order = np.argsort(-peaks)
         enough = (self.truth.weights[:, order].cumsum(axis=1) - alarms[:, None]).min(axis=0) > 0
         if not enough[-1] or (lowest := peaks[order[enough.argmax()]]) == -np.inf:
@@ -192,10 +192,12 @@ class Segment:
         counts = -(-truth.ends // length)
         check_count(int(counts.sum()), MAX_SEGMENTS, str(self), "the recordings")
         bounds = bounds_of(counts)
-        starts = np.repeat(lane_origins(len(counts)) - bounds[:-1] * length, counts) + np.arange(bounds[-1]) * length
+        starts = (
+            np.repeat(recording_origins(len(counts)) - bounds[:-1] * length, counts) + np.arange(bounds[-1]) * length
+        )
         cells = starts, starts + length
         counted, positive = _touched(*truth.reviewed[case.label][:2], cells), _touched(*truth.events(case.label), cells)
-        return _sweep_cells(case, lanes_of(starts), _highest(case.reviewed, cells), counted, positive, 0.0)
+        return _sweep_cells(case, recordings_of(starts), _highest(case.reviewed, cells), counted, positive, 0.0)
 
 
 @dataclass(frozen=True)
@@ -209,7 +211,7 @@ class Clip:
         return "whole recordings"
 
     def sweep(self, case: Case) -> Sweep:
-        truth, cells = case.truth, _lanes(case.truth)
+        truth, cells = case.truth, _whole_recordings(case.truth)
         scores, positive = _highest(case.reviewed, cells), _touched(*truth.events(case.label), cells)
         if truth.weak.any():
             scores[truth.weak] = _highest(case.track, cells)[truth.weak]
@@ -222,8 +224,8 @@ class Clip:
 Criterion = Intersection | Collar | Segment | Clip
 
 
-def _lanes(truth: Truth) -> tuple[Ints, Ints]:
-    origins = lane_origins(len(truth.ends))
+def _whole_recordings(truth: Truth) -> tuple[Ints, Ints]:
+    origins = recording_origins(len(truth.ends))
     return origins - ORIGIN, origins + LONGEST
 
 
@@ -244,14 +246,14 @@ def flattened(boxes: Track) -> Track:
 
 
 def _sweep_cells(
-    case: Case, lanes: Ints, scores: Floats, counted: Bools, positive: Bools, more_hours: Floats | float
+    case: Case, recordings: Ints, scores: Floats, counted: Bools, positive: Bools, more_hours: Floats | float
 ) -> Sweep:
     weights, rows = case.truth.weights, counted & (scores > -np.inf)
     changes = np.empty(np.count_nonzero(rows), CHANGE)
-    changes["level"], changes["recording"] = scores[rows], lanes[rows]
+    changes["level"], changes["recording"] = scores[rows], recordings[rows]
     changes["kind"], changes["amount"] = np.where(positive[rows], HIT, ALARM), 1
     truths, negatives = (
-        (weights @ np.bincount(lanes[counted & marked], minlength=weights.shape[1])).astype(np.float64)
+        (weights @ np.bincount(recordings[counted & marked], minlength=weights.shape[1])).astype(np.float64)
         for marked in (positive, ~positive)
     )
     return Sweep(in_order(changes), weights, truths, case.truth.hours[case.label] + more_hours, negatives)

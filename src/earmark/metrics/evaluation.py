@@ -11,9 +11,9 @@ from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.names import match_recordings
 from earmark.metrics.criteria import Case, Intersection, Segment
-from earmark.metrics.measures import Auroc, AveragePrecision, Decision, Measure, Part
+from earmark.metrics.measures import Auroc, AveragePrecision, ClassResult, Decision, Measure
 from earmark.metrics.names import USUAL, measure_named
-from earmark.metrics.outputs import Output
+from earmark.metrics.outputs import SystemOutput
 from earmark.metrics.psds import Psds
 from earmark.metrics.resampling import Groups, bootstrap_weights, units_of
 from earmark.metrics.results import Confusion, Evaluation, summarise
@@ -27,7 +27,7 @@ CONFUSION = Intersection(0.1, 0.1, 0.3)
 
 
 def measure(
-    output: Output,
+    output: SystemOutput,
     truth: Events,
     metrics: Sequence[str] | str | None = None,
     *,
@@ -46,13 +46,13 @@ def measure(
     if bootstrap:
         aligned = aligned.weighted(bootstrap_weights(units_of(aligned, groups), bootstrap, seed))
 
-    def parts_of(label: int) -> tuple[list[Part], Ints | None]:
+    def measure_class(label: int) -> tuple[list[ClassResult], Ints | None]:
         case = Case(output.track(label), aligned, label)
-        return [measure.part(case) for measure in measures.values()], _totals(case) if confusion else None
+        return [measure.for_class(case) for measure in measures.values()], _totals(case) if confusion else None
 
     labels = list(range(len(aligned.classes))) if confusion else aligned.present()
-    parts, totals = zip(*in_threads(parts_of, labels, memory_each=output.memory_each), strict=True)
-    result = summarise(measures, dict(zip(labels, parts, strict=True)), aligned)
+    class_results, totals = zip(*in_threads(measure_class, labels, memory_each=output.memory_each), strict=True)
+    result = summarise(measures, dict(zip(labels, class_results, strict=True)), aligned)
     if not result or (metrics and len(result) < len(measures)):
         raise EarmarkError(
             f"the truth does not define {some_of(name for name in measures if name not in result)}: only clip metrics"
@@ -86,7 +86,7 @@ def covering(tables: Sequence[Events], truth: Events, *, subset: bool) -> list[E
     return completed
 
 
-def _allowed(metrics: Sequence[str] | None, output: Output, timed: bool) -> dict[str, Measure]:
+def _allowed(metrics: Sequence[str] | None, output: SystemOutput, timed: bool) -> dict[str, Measure]:
     measures = {}
     for name in metrics or USUAL:
         measure = measure_named(name)
@@ -99,7 +99,7 @@ def _allowed(metrics: Sequence[str] | None, output: Output, timed: bool) -> dict
     return measures
 
 
-def _obstacle(measure: Measure, output: Output, timed: bool) -> str | None:
+def _obstacle(measure: Measure, output: SystemOutput, timed: bool) -> str | None:
     """Why a measure cannot be taken from this output."""
     if output.kind == "operating points" and (not isinstance(measure, Psds) or measure.thresholds):
         return "cannot be read from operating points, which give only PSDS over all of them"

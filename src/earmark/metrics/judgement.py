@@ -7,13 +7,13 @@ import numpy as np
 
 from earmark.core.arrays import Floats, Ints, bounds_of
 from earmark.core.events import Events
-from earmark.core.tracks import Track, lanes_of, seconds_of
+from earmark.core.tracks import Track, recordings_of, seconds_of
 from earmark.metrics.criteria import Case, Intersection, flattened
-from earmark.metrics.outputs import Output, rows_by_class
+from earmark.metrics.outputs import SystemOutput, rows_by_class
 from earmark.metrics.truth import align
 
 
-class Outcomes(NamedTuple):
+class Judgement(NamedTuple):
     verdicts: Ints
     """Per box: 1 if it is relevant, 0 if it is a false alarm, and -1 if nobody reviewed that stretch."""
     truth: Events
@@ -21,10 +21,10 @@ class Outcomes(NamedTuple):
     a threshold finds it, or −∞ if none does."""
 
 
-def outcomes(boxes: Events, truth: Events, *, dtc: float = 0.7, gtc: float = 0.7) -> Outcomes:
+def judge_boxes(boxes: Events, truth: Events, *, dtc: float = 0.7, gtc: float = 0.7) -> Judgement:
     """Judges every row of `boxes`, detected or not. True recordings that the boxes do not list are left out."""
     boxes = boxes.with_classes(list(dict.fromkeys([*boxes.classes, *truth.classes])))
-    output = Output.of_events(boxes)
+    output = SystemOutput.of_events(boxes)
     aligned = align(output, replace(truth, tags=dict.fromkeys(truth.tags, frozenset())), subset=True)
     verdicts, levels = np.full(len(boxes), -1), []
     for label, rows in enumerate(rows_by_class(boxes)):
@@ -36,7 +36,7 @@ def outcomes(boxes: Events, truth: Events, *, dtc: float = 0.7, gtc: float = 0.7
         cover = flattened(replace(case.reviewed, values=track.values[positions]).where(relevant))
         levels.append(_found_at(cover, *aligned.events(label), gtc))
     events = Events.from_columns(
-        lanes_of(aligned.onsets),
+        recordings_of(aligned.onsets),
         seconds_of(aligned.onsets),
         seconds_of(aligned.offsets),
         aligned.labels,
@@ -44,7 +44,7 @@ def outcomes(boxes: Events, truth: Events, *, dtc: float = 0.7, gtc: float = 0.7
         classes=boxes.classes,
         confidences=np.concatenate([[], *levels]),
     )
-    return Outcomes(verdicts, events)
+    return Judgement(verdicts, events)
 
 
 def _found_at(cover: Track, onsets: Ints, offsets: Ints, gtc: float) -> Floats:

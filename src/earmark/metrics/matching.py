@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.core.arrays import Bools, Floats, Ints
-from earmark.core.compiled import inlined, lean
-from earmark.core.tracks import LANE_BITS
+from earmark.core.compiled import allocation_free, inlined
+from earmark.core.tracks import RECORDING_BITS
 from earmark.metrics.sweep import ALARM, CROSS, HIT, Changes
 
 COVER = -1
@@ -19,7 +19,7 @@ COVER = -1
 PAIR = np.dtype([("candidate", "i8"), ("event", "i8")])
 
 
-@lean
+@allocation_free
 def judge_intersections(
     onsets: Ints,
     offsets: Ints,
@@ -62,7 +62,7 @@ def judge_intersections(
     return _write_net(changes, count, onsets, levels, hits, 0, len(onsets), HIT)
 
 
-@lean
+@allocation_free
 def add_cross_triggers(
     onsets: Ints,
     offsets: Ints,
@@ -82,10 +82,10 @@ def add_cross_triggers(
     """Holds each recording's false candidates against the other classes that sound in that recording."""
     low = high = 0
     for group in range(len(groups)):
-        lane, other, start, end = groups[group, 0], groups[group, 1], groups[group, 2], groups[group, 3]
-        while low < len(onsets) and onsets[low] >> LANE_BITS < lane:
+        recording, other, start, end = groups[group, 0], groups[group, 1], groups[group, 2], groups[group, 3]
+        while low < len(onsets) and onsets[low] >> RECORDING_BITS < recording:
             low += 1
-        while high < len(onsets) and onsets[high] >> LANE_BITS <= lane:
+        while high < len(onsets) and onsets[high] >> RECORDING_BITS <= recording:
             high += 1
         if other == label:
             continue
@@ -102,7 +102,7 @@ def add_cross_triggers(
     return count
 
 
-@lean
+@allocation_free
 def settle_cover(changes: Changes, true_onsets: Ints, true_offsets: Ints, gtc: float, covered: Ints) -> int:
     """Turns sorted changes of cover into hits where an event crosses GTC, in place, and drops the rest of them."""
     count = 0
@@ -113,13 +113,13 @@ def settle_cover(changes: Changes, true_onsets: Ints, true_offsets: Ints, gtc: f
             needed = max(gtc * (true_offsets[recording] - true_onsets[recording]) - 0.5, 1)
             covered[recording] += amount
             amount = int(covered[recording] >= needed) - int(covered[recording] - amount >= needed)
-            recording, kind = true_onsets[recording] >> LANE_BITS, HIT
+            recording, kind = true_onsets[recording] >> RECORDING_BITS, HIT
         _write(changes, count, level, recording, kind, amount)
         count += amount != 0
     return count
 
 
-@lean
+@allocation_free
 def find_pairs(
     onsets: Ints, offsets: Ints, true_onsets: Ints, true_offsets: Ints, collar: int, limits: Ints, pairs: NDArray[Any]
 ) -> int:
@@ -136,7 +136,7 @@ def find_pairs(
     return count
 
 
-@lean
+@allocation_free
 def follow_matching(steps: Ints, bounds: Ints, neighbours: Ints, events: int, work: Ints, gains: Ints) -> None:
     """How a maximum matching grows or shrinks as each candidate of `steps` appears, and vanishes at its second mention.
 
@@ -176,7 +176,7 @@ def follow_matching(steps: Ints, bounds: Ints, neighbours: Ints, events: int, wo
             came_from[end] = -1
 
 
-@lean
+@allocation_free
 def write_matches(
     onsets: Ints, offsets: Ints, levels: Floats, parents: Ints, places: Ints, gains: Ints, net: Ints, changes: Changes
 ) -> int:
@@ -192,7 +192,7 @@ def write_matches(
     return _write_net(changes, count, onsets, levels, hits, 0, len(onsets), HIT)
 
 
-@lean
+@allocation_free
 def raise_cells(onsets: Ints, offsets: Ints, values: Floats, starts: Ints, ends: Ints, highest: Floats) -> None:
     """Raises each cell to the values of the stretches that overlap it. Both are in order of onset."""
     first = 0
@@ -239,7 +239,7 @@ def _write_net(
 ) -> int:
     """Writes what has not cancelled, and zeroes `net` again. A row of 0 is overwritten, which spares a branch."""
     for node in range(low, high):
-        _write(changes, count, levels[node], onsets[node] >> LANE_BITS, kind, net[node])
+        _write(changes, count, levels[node], onsets[node] >> RECORDING_BITS, kind, net[node])
         count += net[node] != 0
         net[node] = 0
     return count

@@ -1,7 +1,7 @@
 """Figures from a sweep's counts: those at one threshold, and the areas under curves.
 
-A measure works out a `Part` for each class, then combines the parts. Every value is an array over the truth's samples.
-A class without true events in a sample has NaN there, and is left out of that sample's averages.
+A measure works out a `ClassResult` for each class, then combines those. Every value is an array over the truth's
+samples. A class without true events in a sample has NaN there, and is left out of that sample's averages.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from earmark.metrics.criteria import Case, Collar, Criterion, Intersection
 from earmark.metrics.sweep import Counts, Sweep
 
 
-class Part(NamedTuple):
+class ClassResult(NamedTuple):
     """One class's share of a measure."""
 
     values: Floats
@@ -30,9 +30,9 @@ class Measure(Protocol):
     @property
     def criterion(self) -> Criterion: ...
 
-    def part(self, case: Case) -> Part: ...
+    def for_class(self, case: Case) -> ClassResult: ...
 
-    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
+    def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
         """The overall figure, and the micro average where there is one."""
 
 
@@ -43,8 +43,8 @@ def ratio(numerator: Any, denominator: Any, otherwise: float = 0.0) -> Floats:
     return result
 
 
-def macro_average(parts: Sequence[Part]) -> Floats:
-    values = np.array([part.values for part in parts])
+def macro_average(results: Sequence[ClassResult]) -> Floats:
+    values = np.array([result.values for result in results])
     return ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0), np.nan)
 
 
@@ -106,39 +106,39 @@ class Decision:
         where = "the decision threshold" if self.goal is None else f"each class's threshold for {self.goal}"
         return f"{self.figure.replace('_', ' ').capitalize()} at {where}; {self.criterion}"
 
-    def part(self, case: Case) -> Part:
+    def for_class(self, case: Case) -> ClassResult:
         if self.goal is None:
             sweep = case.decided.sweep(self.criterion)
-            return self._part(sweep.totals(), sweep.truths)
+            return self._result(sweep.totals(), sweep.truths)
         if self.goal == _BEST_F1 and isinstance(self.criterion, Collar | Intersection):
             # An F1 above all that many false alarms could allow makes the thresholds that give them moot.
             truths = case.truth.event_counts[case.label]
             many = np.maximum(20 * truths, len(case.truth.ends) // 2)
             top = case.down_to(many)
-            part = self._read(top.sweep(self.criterion))
-            if top is case or (figure_of("f1", *part.detail) > figure_of("f1", truths, many, truths)).all():
-                return part
+            result = self._read(top.sweep(self.criterion))
+            if top is case or (figure_of("f1", *result.detail) > figure_of("f1", truths, many, truths)).all():
+                return result
         return self._read(case.sweep(self.criterion))
 
-    def _read(self, sweep: Sweep) -> Part:
+    def _read(self, sweep: Sweep) -> ClassResult:
         totals, thresholds = np.empty((2, len(sweep.truths))), np.empty(len(sweep.truths))
         for sample, truths in enumerate(sweep.truths):
             counts = sweep.counts(sample)
             point = self._choose(counts, truths, sweep.hours[sample])
             totals[:, sample], thresholds[sample] = (counts.hits[point], counts.alarms[point]), counts.threshold(point)
-        return self._part(totals, sweep.truths, thresholds)
+        return self._result(totals, sweep.truths, thresholds)
 
-    def _part(self, hits_and_alarms: Floats, truths: Floats, thresholds: Floats | None = None) -> Part:
+    def _result(self, hits_and_alarms: Floats, truths: Floats, thresholds: Floats | None = None) -> ClassResult:
         totals = np.array([hits_and_alarms[0], hits_and_alarms[1] * (truths > 0), truths])
-        return Part(np.where(truths > 0, figure_of(self.figure, *totals), np.nan), totals, thresholds)
+        return ClassResult(np.where(truths > 0, figure_of(self.figure, *totals), np.nan), totals, thresholds)
 
-    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
-        hits, alarms, truths = np.sum([part.detail for part in parts], axis=0)
-        return macro_average(parts), np.where(truths > 0, figure_of(self.figure, hits, alarms, truths), np.nan)
+    def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
+        hits, alarms, truths = np.sum([result.detail for result in results], axis=0)
+        return macro_average(results), np.where(truths > 0, figure_of(self.figure, hits, alarms, truths), np.nan)
 
-    def falls_short(self, part: Part) -> bool:
+    def falls_short(self, result: ClassResult) -> bool:
         """Whether no threshold met the goal in the first sample."""
-        hits, _, truths = part.detail[:, 0]
+        hits, _, truths = result.detail[:, 0]
         if self.recall is not None:
             return bool(hits < self.recall * truths - _ROUNDING)
         return bool(truths and not hits) and (self.precision, self.false_alarms) != (None, None)
@@ -167,16 +167,16 @@ class AveragePrecision:
     def __str__(self) -> str:
         return f"Average precision, not interpolated; {self.criterion}"
 
-    def part(self, case: Case) -> Part:
+    def for_class(self, case: Case) -> ClassResult:
         sweep = case.sweep(self.criterion)
         areas = []
         for sample in range(len(sweep.truths)):
             hits, alarms = _to_the_end(sweep, sample)
             areas.append((np.diff(hits) * ratio(hits, hits + alarms)[1:]).sum())
-        return Part(ratio(np.array(areas), sweep.truths, np.nan))
+        return ClassResult(ratio(np.array(areas), sweep.truths, np.nan))
 
-    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
-        return macro_average(parts), None
+    def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
+        return macro_average(results), None
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ class Auroc:
         limit = f" up to a false positive rate of {self.max_fpr:g}" if self.max_fpr < 1 else ""
         return f"AUROC{limit}{', with McClish correction' if self.mcclish else ''}; {self.criterion}"
 
-    def part(self, case: Case) -> Part:
+    def for_class(self, case: Case) -> ClassResult:
         sweep, limit = case.sweep(self.criterion), self.max_fpr
         areas = np.full(len(sweep.truths), np.nan)
         for sample in range(len(areas)):
@@ -207,10 +207,10 @@ class Auroc:
                 last = np.interp(limit, rate[inside - 1 : inside + 1], recall[inside - 1 : inside + 1])
                 areas[sample] = np.trapezoid(np.append(recall[:inside], last), np.append(rate[:inside], limit))
         chance = limit**2 / 2
-        return Part((1 + (areas - chance) / (limit - chance)) / 2 if self.mcclish else areas / limit)
+        return ClassResult((1 + (areas - chance) / (limit - chance)) / 2 if self.mcclish else areas / limit)
 
-    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
-        return macro_average(parts), None
+    def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
+        return macro_average(results), None
 
 
 def _to_the_end(sweep: Sweep, sample: int) -> tuple[Floats, Floats]:

@@ -6,12 +6,12 @@ from difflib import get_close_matches
 from typing import Any, get_args
 
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.median_filter import MEDIAN_LENGTHS
 from earmark.core.options import from_options
 from earmark.metrics.criteria import Clip, Collar, Criterion, Intersection, Segment
 from earmark.metrics.measures import Auroc, AveragePrecision, Decision, Figure, Measure
 from earmark.metrics.psds import Psds
 
-MEDIAN_LENGTHS = tuple(step / 5 for step in range(11))
 CRITERIA: dict[str, Criterion] = {
     "collar": Collar(),
     "intersection": Intersection(),

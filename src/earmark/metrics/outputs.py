@@ -9,11 +9,9 @@ import numpy as np
 from earmark.core.arrays import Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
+from earmark.core.inputs import Threshold
 from earmark.core.scores import Scores
 from earmark.core.tracks import BYTES_PER_FRAME, FrameTracks, Track, merge_stretches, on_axis
-
-Threshold = float | Mapping[str, float] | None
-"""One decision threshold for all classes, or one for each of some."""
 
 
 def class_thresholds(threshold: Threshold, classes: Sequence[str], stored: Sequence[float] | float = 0.5) -> Floats:
@@ -33,7 +31,7 @@ def class_thresholds(threshold: Threshold, classes: Sequence[str], stored: Seque
 
 
 @dataclass(frozen=True)
-class Output:
+class SystemOutput:
     """Tracks are made on demand, so that only one class per thread is in memory."""
 
     kind: Literal["scores", "candidates", "events", "operating points"]

@@ -14,9 +14,9 @@ import numpy as np
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.median_filter import median_filter
-from earmark.core.tracks import lanes_of, to_ticks
+from earmark.core.tracks import recordings_of, to_ticks
 from earmark.metrics.criteria import Case, Intersection
-from earmark.metrics.measures import Part, ratio
+from earmark.metrics.measures import ClassResult, ratio
 from earmark.metrics.sweep import ALARM, CROSS, Sweep
 
 
@@ -64,7 +64,7 @@ class Psds:
             notes.append(f"the best of median filters of {'/'.join(f'{length:g}' for length in self.median_lengths)} s")
         return f"{', '.join(notes)}; {self.criterion}"
 
-    def part(self, case: Case) -> Part:
+    def for_class(self, case: Case) -> ClassResult:
         truths = case.truth.event_counts[case.label]
         efpr, hits = self._best_recall(case) if self.oracle else self._real_recall(case)
         efpr = efpr.clip(0, self.max_efpr)
@@ -72,16 +72,16 @@ class Psds:
         area = (recall[:, :-1] * (efpr[:, 1:] - efpr[:, :-1])).sum(axis=1) + recall[:, -1] * (
             self.max_efpr - efpr[:, -1]
         )
-        return Part(area / self.max_efpr, Curve(efpr, recall))
+        return ClassResult(area / self.max_efpr, Curve(efpr, recall))
 
-    def combine(self, parts: Sequence[Part]) -> tuple[Floats, Floats | None]:
-        curves = (self.overall(parts, sample) for sample in range(len(parts[0].values)))
+    def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
+        curves = (self.overall(results, sample) for sample in range(len(results[0].values)))
         areas = [(recall[:-1] * np.diff(efpr)).sum() for efpr, recall in curves]
         return np.array(areas) / self.max_efpr, None
 
-    def curve(self, part: Part, sample: int = 0) -> Curve:
+    def curve(self, result: ClassResult, sample: int = 0) -> Curve:
         """One class's curve."""
-        efpr, recall = part.detail.efpr[sample], part.detail.recall[sample]
+        efpr, recall = result.detail.efpr[sample], result.detail.recall[sample]
         count = efpr.searchsorted(self.max_efpr)
         steps = np.empty((2, count + 1))
         steps[0, :count], steps[1, :count], steps[:, count] = (
@@ -91,9 +91,9 @@ class Psds:
         )
         return Curve(*steps)
 
-    def overall(self, parts: Sequence[Part], sample: int = 0) -> Curve:
+    def overall(self, results: Sequence[ClassResult], sample: int = 0) -> Curve:
         """The curve over all classes, from running sums of their steps."""
-        curves = [self.curve(part, sample) for part in parts if np.isfinite(part.values[sample])]
+        curves = [self.curve(result, sample) for result in results if np.isfinite(result.values[sample])]
         if not curves:
             return Curve(np.array([0, self.max_efpr]), np.full(2, np.nan))
         efpr, recall = np.concatenate(curves, axis=1)
@@ -111,7 +111,7 @@ class Psds:
         if not self.median_lengths:
             efpr = self._sweep(case).fewest_alarms(costs)
         else:
-            bounds = np.searchsorted(lanes_of(case.track.onsets), np.arange(len(case.truth.ends) + 1))
+            bounds = np.searchsorted(recordings_of(case.track.onsets), np.arange(len(case.truth.ends) + 1))
             halves = (np.full(len(bounds) - 1, to_ticks(length / 2)) for length in self.median_lengths)
             filtered = (case.with_track(median_filter(case.track, bounds, half)[0]) for half in halves)
             efpr = np.min([self._sweep(other).fewest_alarms(costs) for other in filtered], axis=0)

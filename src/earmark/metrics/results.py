@@ -8,7 +8,7 @@ import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
-from earmark.metrics.measures import Measure, Part
+from earmark.metrics.measures import ClassResult, Measure
 from earmark.metrics.psds import Curve, Psds
 from earmark.metrics.truth import Truth
 
@@ -115,29 +115,35 @@ class Evaluation(Mapping[str, float]):
         }
 
 
-def summarise(measures: Mapping[str, Measure], parts: Mapping[int, Sequence[Part]], truth: Truth) -> Evaluation:
-    """The evaluation from each class's part of each measure. Samples after the first are bootstrap draws."""
+def summarise(
+    measures: Mapping[str, Measure], class_results: Mapping[int, Sequence[ClassResult]], truth: Truth
+) -> Evaluation:
+    """The evaluation from each class's result for each measure. Samples after the first are bootstrap draws."""
     present = set(truth.present())
     left_out = [name for label, name in enumerate(truth.classes) if label not in present]
     result = Evaluation(frozenset(filter(None, truth.names)), left_out)
     for position, (name, measure) in enumerate(measures.items()):
-        own = {truth.classes[label]: row[position] for label, row in parts.items()}
-        if not (own := {label: part for label, part in own.items() if np.isfinite(part.values[0])}):
+        by_class = {truth.classes[label]: row[position] for label, row in class_results.items()}
+        if not (
+            by_class := {
+                label: class_result for label, class_result in by_class.items() if np.isfinite(class_result.values[0])
+            }
+        ):
             continue
-        overall, micro = measure.combine(list(own.values()))
+        overall, micro = measure.combine(list(by_class.values()))
         result.figures[name], result.definitions[name] = float(overall[0]), str(measure)
         if micro is not None:
             result.micro[name] = float(micro[0])
         if np.isfinite(overall[1:]).any():
             result.draws[name] = overall[1:]
         if isinstance(measure, Psds):
-            result.curves[name] = measure.overall(list(own.values()))
-        for label, part in own.items():
-            result.per_class.setdefault(label, {})[name] = float(part.values[0])
-            if part.thresholds is not None:
-                result.thresholds.setdefault(label, {})[name] = float(part.thresholds[0])
+            result.curves[name] = measure.overall(list(by_class.values()))
+        for label, class_result in by_class.items():
+            result.per_class.setdefault(label, {})[name] = float(class_result.values[0])
+            if class_result.thresholds is not None:
+                result.thresholds.setdefault(label, {})[name] = float(class_result.thresholds[0])
             if isinstance(measure, Psds):
-                result.class_curves.setdefault(label, {})[name] = measure.curve(part)
+                result.class_curves.setdefault(label, {})[name] = measure.curve(class_result)
     return result
 
 

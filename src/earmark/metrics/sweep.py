@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import lean
+from earmark.core.compiled import allocation_free
 
 Changes = NDArray[Any]
 CHANGE = np.dtype([("level", "f8"), ("recording", "i4"), ("kind", "i4"), ("amount", "i8")])
@@ -60,8 +60,8 @@ class Sweep:
 
     def totals(self) -> Floats:
         """Hits, then false alarms, per sample at the lowest threshold."""
-        own = self.changes[self.changes["kind"] < CROSS]
-        sums = np.bincount(2 * own["recording"] + own["kind"], own["amount"], 2 * self.weights.shape[1])
+        changes = self.changes[self.changes["kind"] < CROSS]
+        sums = np.bincount(2 * changes["recording"] + changes["kind"], changes["amount"], 2 * self.weights.shape[1])
         touched = np.flatnonzero(sums[::2] + sums[1::2])
         totals: Floats = np.einsum("sr,rk->ks", self.weights[:, touched], sums.reshape(-1, 2)[touched])
         return totals
@@ -99,7 +99,7 @@ def in_order(changes: Changes) -> Changes:
     return result[result["level"] > -np.inf] if len(result) and result[-1]["level"] == -np.inf else result
 
 
-@lean
+@allocation_free
 def _pack(words: Ints, row_mask: int, keys: Ints) -> None:
     for row in range(len(keys)):
         bits = words[3 * row]
@@ -107,7 +107,7 @@ def _pack(words: Ints, row_mask: int, keys: Ints) -> None:
         keys[row] = (~rising & ~row_mask) | row
 
 
-@lean
+@allocation_free
 def _unpack(changes: Changes, keys: Ints, row_mask: int, result: Changes) -> bool:
     """Whether the result is in order. The check has its own loop, so that the other has many loads in flight."""
     ordered = True
@@ -119,7 +119,7 @@ def _unpack(changes: Changes, keys: Ints, row_mask: int, result: Changes) -> boo
     return ordered
 
 
-@lean
+@allocation_free
 def _count(changes: Changes, weights: Ints, costs: Floats, points: Floats) -> int:
     point, level, hits, alarms = 0, np.nan, 0, 0.0
     points[0, 0], points[1, 0], points[2, 0] = np.inf, 0, 0
@@ -134,10 +134,10 @@ def _count(changes: Changes, weights: Ints, costs: Floats, points: Floats) -> in
     return point + 1
 
 
-@lean
+@allocation_free
 def _find_fewest(changes: Changes, weights: Ints, costs: Floats, fewest: Floats) -> None:
     for sample in range(len(weights)):
-        own_weights, own_costs, least = weights[sample], costs[sample], fewest[sample]
+        sample_weights, sample_costs, least = weights[sample], costs[sample], fewest[sample]
         level, hits, alarms = np.inf, 0, 0.0
         least[0] = 0.0
         for row in range(len(changes)):
@@ -146,9 +146,9 @@ def _find_fewest(changes: Changes, weights: Ints, costs: Floats, fewest: Floats)
             place = min(np.uint64(hits), np.uint64(len(least) - 1))
             if alarms < least[place] and change["level"] != level:
                 least[place] = alarms
-            amount, level = own_weights[np.uint32(change["recording"])] * change["amount"], change["level"]
+            amount, level = sample_weights[np.uint32(change["recording"])] * change["amount"], change["level"]
             hits += amount * (change["kind"] == HIT)
-            alarms += amount * own_costs[np.uint32(change["kind"])]
+            alarms += amount * sample_costs[np.uint32(change["kind"])]
         least[hits] = min(least[hits], alarms)
         for fewer in range(len(least) - 2, -1, -1):
             least[fewer] = min(least[fewer], least[fewer + 1])

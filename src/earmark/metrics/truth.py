@@ -18,14 +18,14 @@ from earmark.core.tracks import (
     ORIGIN,
     SECOND,
     Track,
-    lane_origins,
-    lanes_of,
     merge_stretches,
     on_axis,
+    recording_origins,
+    recordings_of,
     seconds_of,
     to_ticks,
 )
-from earmark.metrics.outputs import Output, rows_by_class
+from earmark.metrics.outputs import SystemOutput, rows_by_class
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +102,9 @@ class Truth:
     @cached_property
     def groups(self) -> Ints:
         """A row per recording and class that sounds in it, by recording: both, and the bounds of those events."""
-        lanes, labels = lanes_of(self.onsets), self.labels
-        first = np.flatnonzero((np.diff(lanes, prepend=-1) != 0) | (np.diff(labels, prepend=-1) != 0))
-        groups = np.column_stack([lanes[first], labels[first], first, np.append(first, len(lanes))[1:]])
+        recordings, labels = recordings_of(self.onsets), self.labels
+        first = np.flatnonzero((np.diff(recordings, prepend=-1) != 0) | (np.diff(labels, prepend=-1) != 0))
+        groups = np.column_stack([recordings[first], labels[first], first, np.append(first, len(recordings))[1:]])
         return groups[np.argsort(groups[:, 0], kind="stable")]
 
     @property
@@ -112,12 +112,12 @@ class Truth:
         return np.repeat(np.arange(len(self.classes)), np.diff(self.bounds))
 
     def _per_class(self, amounts: Floats) -> Floats:
-        lanes, labels = lanes_of(self.onsets), self.labels
-        totals = [np.bincount(labels, amounts * sample[lanes], len(self.classes)) for sample in self.weights]
+        recordings, labels = recordings_of(self.onsets), self.labels
+        totals = [np.bincount(labels, amounts * sample[recordings], len(self.classes)) for sample in self.weights]
         return np.column_stack(totals).astype(np.float64)
 
 
-def align(output: Output, truth: Events, *, subset: bool = False) -> Truth:
+def align(output: SystemOutput, truth: Events, *, subset: bool = False) -> Truth:
     """The truth for a system's output, which must cover its recordings unless `subset` is set."""
     found = match_recordings(truth.recordings, output.recordings)
     missing = [name for name, index in zip(truth.recordings, found, strict=True) if index < 0]
@@ -154,9 +154,9 @@ def align(output: Output, truth: Events, *, subset: bool = False) -> Truth:
     onsets = on_axis(truth.onsets, truth.bounds)
     offsets = np.maximum(on_axis(truth.offsets, truth.bounds), onsets + 1)
     merged = [merge_stretches(onsets[rows], offsets[rows]) for rows in rows_by_class(truth)]
-    if fewer := len(truth) - sum(len(own) for own, _ in merged):
+    if fewer := len(truth) - sum(len(starts) for starts, _ in merged):
         log.info("Merged %d true events into others of their class that they overlap or touch.", fewer)
-    tracks = [part.cut(Track(*own, np.ones(len(own[0])))) for part, own in zip(reviewed, merged, strict=True)]
+    tracks = [part.cut(Track(*events, np.ones(len(events[0])))) for part, events in zip(reviewed, merged, strict=True)]
     tagged = defaultdict(list)
     for index in np.flatnonzero(weak).tolist():
         for name in truth.tags[truth.recordings[index]]:
@@ -175,19 +175,19 @@ def align(output: Output, truth: Events, *, subset: bool = False) -> Truth:
     )
 
 
-def _last_offsets(output: Output, truth: Events) -> Floats:
+def _last_offsets(output: SystemOutput, truth: Events) -> Floats:
     """Stand-ins for unknown durations, which serve the metrics that count neither hours nor empty segments."""
     ends = np.full(len(truth.recordings), 1e-6)
     np.maximum.at(ends, truth.owners, truth.offsets)
     for label in range(len(output.classes)):
         offsets = output.track(label).offsets
-        np.maximum.at(ends, lanes_of(offsets), seconds_of(offsets))
+        np.maximum.at(ends, recordings_of(offsets), seconds_of(offsets))
     return ends
 
 
 def _reviewed(truth: Events, timed: Bools, ends: Ints) -> list[Reviewed]:
     """Per class. Classes without spans of their own share one object."""
-    origins, in_full = lane_origins(len(ends)), timed.copy()
+    origins, in_full = recording_origins(len(ends)), timed.copy()
     spans = defaultdict(list)
     for index, name in enumerate(truth.recordings):
         if timed[index] and name in truth.reviewed:
@@ -202,9 +202,11 @@ def _reviewed(truth: Events, timed: Bools, ends: Ints) -> list[Reviewed]:
         times = np.concatenate([times, origins[in_full, None] + [-ORIGIN // 2, LONGEST]])
         times = times[times[:, 0] < times[:, 1]]
         onsets, offsets = merge_stretches(*np.ascontiguousarray(times[np.argsort(times[:, 0])].T))
-        lanes = lanes_of(onsets)
-        lengths = (offsets - origins[lanes]).clip(0, ends[lanes]) - (onsets - origins[lanes]).clip(0, ends[lanes])
-        return Reviewed(onsets, offsets, np.bincount(lanes, lengths, len(ends)) / HOUR, bool(in_full.all()))
+        recordings = recordings_of(onsets)
+        lengths = (offsets - origins[recordings]).clip(0, ends[recordings]) - (onsets - origins[recordings]).clip(
+            0, ends[recordings]
+        )
+        return Reviewed(onsets, offsets, np.bincount(recordings, lengths, len(ends)) / HOUR, bool(in_full.all()))
 
     shared = merged(spans[None])
     return [merged(spans[None] + spans[name]) if name in spans else shared for name in truth.classes]

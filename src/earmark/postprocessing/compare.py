@@ -9,7 +9,7 @@ from earmark.core.events import Events
 from earmark.core.scores import Scores
 from earmark.metrics.psds import Curve
 from earmark.metrics.resampling import Groups
-from earmark.postprocessing.grids import SEARCHES
+from earmark.postprocessing.methods import METHODS
 from earmark.postprocessing.tuning import tune_params
 
 AS_GIVEN = "none"
@@ -35,7 +35,8 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         methods = {
-            method: {metric: spread._asdict() for metric, spread in own.items()} for method, own in self.figures.items()
+            method: {metric: spread._asdict() for metric, spread in figures.items()}
+            for method, figures in self.figures.items()
         }
         return {"runs": self.runs, "folds": self.folds, "methods": methods}
 
@@ -52,16 +53,16 @@ def compare_methods(
 ) -> Comparison:
     """Cross-validates each method on each run's scores. A method takes from `grid` the settings that it has."""
     grid = grid or {}
-    if unknown := [key for key in grid if not any(key in search.grid for search in SEARCHES.values())]:
+    if unknown := [key for key in grid if not any(key in kind.grid for kind in METHODS.values())]:
         raise EarmarkError(f"no method has a grid for {some_of(unknown)}")
     contestants: dict[str, tuple[str, Mapping[str, Any]]] = {AS_GIVEN: ("median", {"length": 0})}
-    for method, search in SEARCHES.items():
-        contestants[method] = method, {key: values for key, values in grid.items() if key in search.grid}
+    for method, kind in METHODS.items():
+        contestants[method] = method, {key: values for key, values in grid.items() if key in kind.grid}
 
     figures: dict[str, dict[str, list[float]]] = {name: {} for name in contestants}
     curves: dict[str, dict[str, Curve]] = {}
     for scores in runs:
-        for name, (method, own_grid) in contestants.items():
+        for name, (method, method_grid) in contestants.items():
             for metric, *also in (("psds1", "psds1_non_oracle"), ("collar_f1",)):
                 tuned = tune_params(
                     scores,
@@ -70,7 +71,7 @@ def compare_methods(
                     metric=metric,
                     folds=folds,
                     groups=groups,
-                    grid=own_grid,
+                    grid=method_grid,
                     clip_mask=clip_mask,
                     subset=subset,
                     also=also,
@@ -82,7 +83,9 @@ def compare_methods(
                 curves.setdefault(name, tuned.held_out.curves)
                 folds = tuned.folds
     spreads = {
-        name: {metric: Spread(sum(values) / len(values), min(values), max(values)) for metric, values in own.items()}
-        for name, own in figures.items()
+        name: {
+            metric: Spread(sum(values) / len(values), min(values), max(values)) for metric, values in by_metric.items()
+        }
+        for name, by_metric in figures.items()
     }
     return Comparison(spreads, curves, len(runs), folds)

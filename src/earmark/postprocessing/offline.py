@@ -7,7 +7,7 @@ import numpy as np
 from earmark.core.arrays import Floats, Ints
 from earmark.core.compiled import in_threads
 from earmark.core.events import Events
-from earmark.core.tracks import LANE_BITS, FrameTracks, Track, lanes_of, seconds_of
+from earmark.core.tracks import RECORDING_BITS, FrameTracks, Track, recordings_of, seconds_of
 from earmark.postprocessing.methods.base import Setting
 
 _SCORES_AT_ONCE = 1 << 17
@@ -17,17 +17,17 @@ _SCORES_AT_ONCE = 1 << 17
 def box_scores(frames: FrameTracks, settings: Sequence[Setting], thresholds: Floats | None) -> Events:
     """The boxes of each class by its setting, marked as detected where they pass its threshold."""
     scores, together = frames.scores, max(_SCORES_AT_ONCE // len(frames.scores.values), 1)
-    count, width = len(scores), len(scores) << LANE_BITS
+    count, width = len(scores), len(scores) << RECORDING_BITS
 
     def of_classes(first: int) -> tuple[Ints, Ints, Floats, Ints]:
-        own = settings[first : first + together]
-        tracks, places = [frames[label] for label in range(first, first + len(own))], np.arange(len(own))
+        group = settings[first : first + together]
+        tracks, places = [frames[label] for label in range(first, first + len(group))], np.arange(len(group))
         track, bounds = tracks[0], scores.bounds
-        if len(own) > 1:  # each class gets lanes of its own
+        if len(group) > 1:  # each class gets sequences of its own
             times = (np.add.outer(places * width, times).ravel() for times in (track.onsets, track.offsets))
             track = Track(next(times), next(times), np.concatenate([each.values for each in tracks]), "frames")
             bounds = np.append(0, np.add.outer(places * bounds[-1], bounds[1:]))
-        boxes = own[0].boxer(own, places.repeat(count)).feed(track, bounds, True)
+        boxes = group[0].boxer(group, places.repeat(count)).feed(track, bounds, True)
         # Copies let go of the larger buffers that the kernels wrote into.
         return boxes.onsets % width, boxes.offsets % width, boxes.values.copy(), first + boxes.onsets // width
 
@@ -39,7 +39,7 @@ def box_scores(frames: FrameTracks, settings: Sequence[Setting], thresholds: Flo
         onsets=seconds_of(onsets),
         offsets=seconds_of(offsets),
         labels=labels,
-        bounds=np.searchsorted(lanes_of(onsets), np.arange(count + 1)),
+        bounds=np.searchsorted(recordings_of(onsets), np.arange(count + 1)),
         recordings=scores.recordings,
         classes=scores.classes,
         confidences=confidences,

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self, TypeGuard
 from unicodedata import normalize
@@ -14,30 +14,20 @@ from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
+from earmark.core.inputs import Threshold
 from earmark.core.limits import MAX_CLASSES, check_count
 from earmark.core.options import from_options
 from earmark.core.scores import Scores
 from earmark.core.tracks import FrameTracks, Track
 from earmark.formats.replacing import refuse_to_overwrite
-from earmark.metrics.outputs import Output, Threshold, class_thresholds
-from earmark.postprocessing.methods.auto.boxer import Auto
+from earmark.metrics.outputs import SystemOutput, class_thresholds
+from earmark.postprocessing.methods import setting_type
 from earmark.postprocessing.methods.base import Setting
-from earmark.postprocessing.methods.csebb import CSebb
-from earmark.postprocessing.methods.hsebb import HSebb
-from earmark.postprocessing.methods.tsebb import Median, TSebb
 from earmark.postprocessing.offline import box_scores
 from earmark.postprocessing.stream import Stream
 
-METHODS: dict[str, type[Setting]] = {"auto": Auto, "csebb": CSebb, "tsebb": TSebb, "hsebb": HSebb, "median": Median}
 UNTUNED_METHOD = "csebb"
 FORMAT, VERSION = "earmark-params", 1
-
-
-def setting_type(method: object) -> type[Setting]:
-    """The settings class of a named method."""
-    if not isinstance(method, str) or method not in METHODS:
-        raise EarmarkError(f"there is no method {method!r}: choose from {some_of(METHODS)}")
-    return METHODS[method]
 
 
 @dataclass(frozen=True)
@@ -109,14 +99,8 @@ class Params:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain, versioned JSON."""
-        classes = {}
-        for name, setting, threshold in zip(self.classes, self.settings, self.thresholds, strict=True):
-            fields = {key: value for key, value in asdict(setting).items() if value is not None}
-            if learned := fields.get("learned"):
-                fields["learned"] = {key: list(values) for key, values in learned.items()}
-            if "frames" in fields:
-                del fields["length"]
-            classes[name] = {**fields, "threshold": threshold}
+        rows = zip(self.classes, self.settings, self.thresholds, strict=True)
+        classes = {name: {**setting.to_dict(), "threshold": threshold} for name, setting, threshold in rows}
         header = {"format": FORMAT, "version": VERSION, "method": self.method, "clip_mask": self.clip_mask}
         return {**header, "classes": classes}
 
@@ -128,7 +112,9 @@ class Params:
 
     def with_classes(self, classes: Sequence[str]) -> Self:
         """The settings of these classes, in this order."""
-        position = {own: index for index, name in enumerate(self.classes) for own in (name, normalize("NFC", name))}
+        position = {
+            spelling: index for index, name in enumerate(self.classes) for spelling in (name, normalize("NFC", name))
+        }
         if unknown := [name for name in classes if name not in position]:
             raise EarmarkError(f"there are no settings for {some_of(unknown)}, only for {some_of(self.classes, 20)}")
         return replace(
@@ -157,7 +143,7 @@ class Params:
         boxer = settings[0].boxer(settings, np.arange(len(settings)))
         return Stream(boxer, recording, self.classes, thresholds, self.clip_mask)
 
-    def output(self, scores: Scores, *, threshold: Threshold = None) -> Output:
+    def output(self, scores: Scores, *, threshold: Threshold = None) -> SystemOutput:
         """The post-processed scores as the metrics take them, which for the median method is at every threshold."""
         params, frames = self.with_classes(scores.classes), FrameTracks(scores, clip_mask=self.clip_mask)
         thresholds = class_thresholds(threshold, scores.classes, params.thresholds)
@@ -166,16 +152,14 @@ class Params:
             setting = params.settings[label]
             return setting.decide(setting.track(frames[label], scores.bounds), thresholds[label])
 
-        kind: Any = "scores" if isinstance(params.settings[0], Median) else "candidates"
-        return Output(kind, scores.recordings, scores.classes, scores.ends, track, frames.memory_each)
+        kind: Any = "candidates" if params.settings[0].has_candidates else "scores"
+        return SystemOutput(kind, scores.recordings, scores.classes, scores.ends, track, frames.memory_each)
 
     def _boxing(self, threshold: Threshold) -> tuple[Sequence[Setting], Floats | None]:
         """The settings that make boxes, and the thresholds that are left to apply to those."""
         thresholds = class_thresholds(threshold, self.classes, self.thresholds)
-        medians = [setting for setting in self.settings if isinstance(setting, Median)]
-        if medians:
-            return [setting.at(value) for setting, value in zip(medians, thresholds.tolist(), strict=True)], None
-        return self.settings, thresholds
+        settings = [setting.at(value) for setting, value in zip(self.settings, thresholds.tolist(), strict=True)]
+        return settings, thresholds if setting_type(self.method).has_candidates else None
 
 
 def _is_finite(value: Any) -> TypeGuard[float]:

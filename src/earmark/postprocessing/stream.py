@@ -8,6 +8,7 @@ import numpy as np
 from earmark.core.arrays import Floats, Ints, as_array
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
+from earmark.core.masking import mask_by_clip, require_clip_scores
 from earmark.core.tracks import NEVER, ORIGIN, SECOND, Track, to_ticks
 from earmark.postprocessing.methods.base import Boxer
 
@@ -23,8 +24,8 @@ class Stream:
     ) -> None:
         self._boxer, self._recording, self._classes = boxer, recording, tuple(classes)
         self._thresholds, self._clip_mask = thresholds, clip_mask
-        self._lane_width = NEVER // (len(classes) + 1)
-        self._origins = np.arange(len(classes), dtype=np.int64) * self._lane_width + ORIGIN
+        self._class_width = NEVER // (len(classes) + 1)
+        self._origins = np.arange(len(classes), dtype=np.int64) * self._class_width + ORIGIN
         self._values: Floats = np.empty((len(classes), 0))
         self._edges: Ints = np.empty(0, np.int64)
         self.settled = 0.0
@@ -36,7 +37,8 @@ class Stream:
         `clip_scores`, one per class, matter only to settings that mask with them. A `duration` says that these frames
         are the last, which saves a short recording the second pass that `finish` would take.
         """
-        scores, ticks = np.asarray(as_array(values), np.float64), to_ticks(as_array(edges))
+        scores: Floats = np.asarray(as_array(values), np.float64)
+        ticks = to_ticks(as_array(edges))
         if self.settled == np.inf:
             raise EarmarkError(f"{self._recording}: the stream is finished")
         if scores.shape != (len(ticks) - 1, len(self._classes)):
@@ -49,9 +51,7 @@ class Stream:
         if (np.diff(ticks) < 0).any() or (len(self._edges) and abs(ticks[0] - self._edges[-1]) > 1):
             raise EarmarkError(f"{self._recording}: frame times must increase, and go on from the last push")
         if self._clip_mask:
-            if clip_scores is None:
-                raise EarmarkError("masking needs clip scores, and these frame scores come without them")
-            scores = np.minimum(scores, as_array(clip_scores))
+            scores = mask_by_clip(scores, as_array(require_clip_scores(clip_scores)))
         self._values = np.concatenate([self._values, scores.T], axis=1)
         self._edges = np.concatenate([self._edges, ticks[1:] if len(self._edges) else ticks])
         return self._feed(None) if duration is None else self.finish(duration)
@@ -73,7 +73,7 @@ class Stream:
             self.settled = float((self._boxer.settled - self._origins).min() / SECOND)
             first = max(int(np.searchsorted(self._edges, (self._boxer.needed - self._origins).min())) - 1, 0)
             self._values, self._edges = self._values[:, first:], self._edges[first:]
-        labels = boxes.onsets // self._lane_width
+        labels = boxes.onsets // self._class_width
         return Events.from_columns(
             np.zeros(len(boxes), np.int64),
             (boxes.onsets - self._origins[labels]) / SECOND,

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,25 +12,26 @@ from earmark.core.arrays import Floats, Ints
 from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
+from earmark.core.options import from_options
 from earmark.core.scores import Scores
-from earmark.core.tracks import FrameTracks, Track, lanes_of
-from earmark.metrics.criteria import Case, Clip, Collar, Intersection
-from earmark.metrics.measures import Decision, Measure, Part
+from earmark.core.tracks import FrameTracks, Track, recordings_of
+from earmark.metrics.criteria import Case, Collar
+from earmark.metrics.measures import ClassResult, Decision, Measure
 from earmark.metrics.names import measure_named
-from earmark.metrics.outputs import Output
+from earmark.metrics.outputs import SystemOutput
 from earmark.metrics.psds import Psds
 from earmark.metrics.resampling import Groups, units_of
 from earmark.metrics.results import Evaluation, summarise
 from earmark.metrics.truth import Truth, align
-from earmark.postprocessing.grids import SEARCHES, Grid, Study, Trial, grid_for
-from earmark.postprocessing.methods.auto.learning import in_groups, learn
-from earmark.postprocessing.methods.base import Setting
-from earmark.postprocessing.methods.tsebb import Median
-from earmark.postprocessing.params import Params, setting_type
+from earmark.postprocessing.methods import setting_type
+from earmark.postprocessing.methods.base import Grid, GridSearch, Setting, Trial
+from earmark.postprocessing.params import Params
 
 log = logging.getLogger(__name__)
 
 DEFAULT_METHOD = "auto"
+_ALTERNATIVES = (("length", "frames"), ("merge_abs", "merge_rel"))
+"""Fields of which a grid needs values for only one."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -93,7 +95,7 @@ def tune_params(
     goals = {"precision": precision, "recall": recall, "false_alarms": false_alarms}
     decision = _decision(target, threshold_metric, {key: goal for key, goal in goals.items() if goal is not None})
     frames = FrameTracks(scores, clip_mask=clip_mask)
-    aligned = align(Output.of_scores(scores), truth, subset=subset)
+    aligned = align(SystemOutput.of_scores(scores), truth, subset=subset)
     fold_of = _assign_folds(aligned, folds, groups)
     folds = int(fold_of.max()) + 1
 
@@ -106,28 +108,28 @@ def tune_params(
         whole=aligned,
         samples=aligned.weighted(np.array([fold_of != fold for fold in (-2, *range(folds))])),
         fold_of=fold_of,
-        method=method,
-        grid=grid_for(method, kind, grid, float(np.median(np.diff(scores.edges_of(0))))),
+        method=kind,
+        grid=_grid_for(method, grid, float(np.median(np.diff(scores.edges_of(0))))),
         target=replace(target, best=True) if isinstance(target, Decision) else target,
         decision=decision,
         reported=list(reported.values()),
     )
-    outcomes = tuner.tune_all(aligned.present())
+    by_class = tuner.tune_all(aligned.present())
 
-    fitted = summarise(reported, {label: outcome.fitted for label, outcome in outcomes.items()}, aligned)
+    fitted = summarise(reported, {label: tuned.fitted for label, tuned in by_class.items()}, aligned)
     if metric not in fitted:
         raise EarmarkError(f"the truth does not define {metric}: without timed events, tune for clip_f1")
     if untuned := [name for name in scores.classes if metric not in fitted.per_class.get(name, ())]:
         log.warning("These classes have no true events, and stay untuned: %s", some_of(untuned))
-    if short := [scores.classes[label] for label, outcome in outcomes.items() if outcome.falls_short]:
+    if short := [scores.classes[label] for label, tuned in by_class.items() if tuned.falls_short]:
         log.warning("No threshold finds events with %s for %s.", decision.goal, some_of(short))
-    held_out = {label: outcome.held_out for label, outcome in outcomes.items()}
+    held_out = {label: tuned.held_out for label, tuned in by_class.items()}
     everything = range(len(scores.classes))
     return Tuned(
         method,
         scores.classes,
-        tuple(outcomes[label].setting if label in outcomes else kind() for label in everything),
-        tuple(outcomes[label].threshold if label in outcomes else 0.5 for label in everything),
+        tuple(by_class[label].setting if label in by_class else kind() for label in everything),
+        tuple(by_class[label].threshold if label in by_class else 0.5 for label in everything),
         clip_mask,
         metric=metric,
         folds=folds,
@@ -136,12 +138,12 @@ def tune_params(
     )
 
 
-class _Outcome(NamedTuple):
+class _TunedClass(NamedTuple):
     setting: Setting
     threshold: float
     falls_short: bool
-    fitted: list[Part]
-    held_out: list[Part]
+    fitted: list[ClassResult]
+    held_out: list[ClassResult]
 
 
 @dataclass(frozen=True)
@@ -151,77 +153,66 @@ class _ClassTuner:
     samples: Truth
     """Weighted as the whole set, then as each fold's training part."""
     fold_of: Ints
-    method: str
+    method: type[Setting]
     grid: Grid
     target: Measure
     decision: Decision
     reported: list[Measure]
 
-    def tune_all(self, labels: Sequence[int]) -> dict[int, _Outcome]:
-        outcomes: dict[int, _Outcome] = {}
-        if self.method == "auto" and not isinstance(self.target.criterion, Clip):
-            for group in in_groups(labels, self.frames):
-                learned = learn(self.frames, self.samples, group, self.grid["step"], self.target.criterion)
-                outcomes |= self._in_threads(dict(zip(group, learned, strict=True)))
-        else:
-            outcomes = self._in_threads({label: [None] * len(self.samples.weights) for label in labels})
-        return dict(sorted(outcomes.items()))
+    def tune_all(self, labels: Sequence[int]) -> dict[int, _TunedClass]:
+        by_class: dict[int, _TunedClass] = {}
+        for group in self.method.fit_together(self.frames, self.samples, labels, self.grid, self.target.criterion):
+            tuned = in_threads(lambda item: self._tune(*item), group.items(), memory_each=self.frames.memory_each)
+            by_class.update(zip(group, tuned, strict=True))
+        return dict(sorted(by_class.items()))
 
-    def _in_threads(self, learned: Mapping[int, Sequence[Trial | None]]) -> dict[int, _Outcome]:
-        outcomes = in_threads(lambda item: self._tune(*item), learned.items(), memory_each=self.frames.memory_each)
-        return dict(zip(learned, outcomes, strict=True))
-
-    def _tune(self, label: int, learned: Sequence[Trial | None]) -> _Outcome:
+    def _tune(self, label: int, learned: Sequence[Trial | None]) -> _TunedClass:
         """`learned` has a trial per sample, and None where the method's search is to find one."""
         frames = Case(self.frames[label], self.samples, label)
         # Below 0, digital silence would be detected.
         lowest = 0.0 if frames.track.values.min() >= 0 else -np.inf
-        judged: dict[int, tuple[Case, Part]] = {}
+        judged: dict[int, tuple[Case, ClassResult]] = {}
         choices = []
         searched = [] if all(learned) else self._search(frames)
         for sample, trial in enumerate(learned):
             setting, track = trial or searched[sample]
             if id(track) not in judged:
                 case = frames.with_track(track)
-                judged[id(track)] = case, self.decision.part(case)
-            case, part = judged[id(track)]
+                judged[id(track)] = case, self.decision.for_class(case)
+            case, result = judged[id(track)]
             threshold = 0.5
-            if part.thresholds is not None and np.isfinite(part.values[sample]):
-                threshold = max(float(part.thresholds[sample]), lowest)
-                if isinstance(setting, Median):
-                    setting = replace(setting, floor=self._floor(case, sample))
+            if result.thresholds is not None and np.isfinite(result.values[sample]):
+                threshold = max(float(result.thresholds[sample]), lowest)
+                setting = setting.calibrated(case, sample, self.target)
             choices.append((setting, threshold, setting.decide(track, threshold)))
 
         (setting, threshold, track), *others = choices
-        pieces = [own.where(self.fold_of[lanes_of(own.onsets)] == fold) for fold, (*_, own) in enumerate(others)]
+        pieces = [
+            boxes.where(self.fold_of[recordings_of(boxes.onsets)] == fold) for fold, (*_, boxes) in enumerate(others)
+        ]
         falls_short = self.decision.falls_short(next(iter(judged.values()))[1])
-        held_out = self._parts(Track.join(pieces), label) if pieces else []
-        return _Outcome(setting, threshold, falls_short, self._parts(track, label), held_out)
+        held_out = self._results(Track.join(pieces), label) if pieces else []
+        return _TunedClass(setting, threshold, falls_short, self._results(track, label), held_out)
 
     def _search(self, frames: Case) -> list[Trial]:
         """A trial per sample. One without true events has nothing to choose by, and gets the default."""
         bounds = self.frames.scores.bounds
-        trials = SEARCHES[self.method].run(Study(frames, bounds, self.grid, self._merit))
-        blind = np.isnan(self._merit(frames.with_track(frames.track.where(np.arange(0)))))
+        merit = partial(self._merit, frames)
+        trials = self.method.search(GridSearch(frames.track, bounds, self.grid, len(self.samples.weights), merit))
+        blind = np.isnan(merit(frames.track.where(np.arange(0))))
         if not blind.any():
             return trials
-        default = setting_type(self.method)()
+        default = self.method()
         untuned = Trial(default, default.track(frames.track, bounds))
         return [untuned if no_events else trial for trial, no_events in zip(trials, blind, strict=True)]
 
-    def _merit(self, case: Case) -> Floats:
-        values = self.target.part(case).values
+    def _merit(self, frames: Case, track: Track) -> Floats:
+        values = self.target.for_class(frames.with_track(track)).values
         return -values if isinstance(self.target, Decision) and self.target.figure == "error_rate" else values
 
-    def _floor(self, case: Case, sample: int) -> float:
-        """λ_noPSDS: the highest threshold with the most true positives."""
-        criterion = self.target.criterion if isinstance(self.target, Psds) else Intersection()
-        counts = case.sweep(criterion).counts(sample)
-        return counts.threshold(int(counts.hits.argmax()) or len(counts.hits) - 1)
-
-    def _parts(self, track: Track, label: int) -> list[Part]:
+    def _results(self, track: Track, label: int) -> list[ClassResult]:
         case = Case(track, self.whole, label)
-        return [measure.part(case) for measure in self.reported]
+        return [measure.for_class(case) for measure in self.reported]
 
 
 def _decision(target: Measure, threshold_metric: str | None, goals: dict[str, Any]) -> Decision:
@@ -254,3 +245,20 @@ def _assign_folds(truth: Truth, folds: int, groups: Groups) -> Ints:
         plan = f"{count} folds" if count > 1 else "no cross-validation"
         log.warning("Labels cover only %d %s(s), which allows %s.", count, "group" if groups else "recording", plan)
     return np.where(units >= 0, units % folds, -1) if count > 1 else none
+
+
+def _grid_for(method: str, given: Mapping[str, Any] | None, frame_length: float) -> Grid:
+    """A method's grid with the given values, ascending, in place of its own. `frames` replaces `length`."""
+    kind = setting_type(method)
+    grid = dict(kind.default_grid(frame_length))
+    if unknown := [key for key in given or {} if key not in grid]:
+        raise EarmarkError(f"{method} has no grid for {some_of(unknown)}, only for {some_of(grid, 10)}")
+    if given and "frames" in given:
+        grid["length"] = ()
+    for key, values in (given or {}).items():
+        checked = (from_options(kind, {key: value}, "the grid") for value in np.atleast_1d(values).tolist())
+        grid[key] = sorted({getattr(setting, key) for setting in checked})
+    for key in grid:
+        if not any(grid[other] for other in next((pair for pair in _ALTERNATIVES if key in pair), (key,))):
+            raise EarmarkError(f"the grid has no values for {key}")
+    return grid

@@ -14,8 +14,8 @@ from matplotlib.rcsetup import cycler
 from earmark.core.events import Events
 from earmark.core.names import match_recordings
 from earmark.metrics.evaluation import covering, measure
-from earmark.metrics.judgement import Outcomes, outcomes
-from earmark.metrics.outputs import Output
+from earmark.metrics.judgement import Judgement, judge_boxes
+from earmark.metrics.outputs import SystemOutput
 from earmark.metrics.results import Evaluation
 from earmark.plots.colours import colour_of
 from earmark.plots.curves import draw_psd_roc
@@ -54,10 +54,10 @@ def paired(events: Events, truth: Events, audio: Sequence[str]) -> tuple[Events,
 
 def assess(events: Events, truth: Events) -> tuple[Rows, Assessment]:
     """The page's rows, with the true events among them, and what it says about them."""
-    output = Output.of_events(events)
+    output = SystemOutput.of_events(events)
     has_psds = output.kind == "candidates" and (events.durations is not None or truth.durations is not None)
     result = measure(output, truth, [name for name in _TITLES if has_psds or not name.startswith("psds")])
-    fates = outcomes(events, truth)
+    fates = judge_boxes(events, truth)
     rows = _rows(events, fates)
 
     pictures = {}
@@ -78,7 +78,7 @@ def assess(events: Events, truth: Events) -> tuple[Rows, Assessment]:
     )
 
 
-def _rows(events: Events, fates: Outcomes) -> Rows:
+def _rows(events: Events, fates: Judgement) -> Rows:
     """The boxes and the true events as one set."""
     assert fates.truth.confidences is not None
     detected = np.ones(len(events), bool) if events.detected is None else events.detected
@@ -101,7 +101,7 @@ def _counts(rows: Rows, label: int) -> list[str]:
     return [f"{np.count_nonzero(marks):,}" for marks in marked]
 
 
-def _draw_precision_recall(events: Events, fates: Outcomes) -> Figure:
+def _draw_precision_recall(events: Events, fates: Judgement) -> Figure:
     assert events.confidences is not None
     assert fates.truth.confidences is not None
     figure = Figure(figsize=_SIZE, layout="constrained")
@@ -117,7 +117,7 @@ def _draw_precision_recall(events: Events, fates: Outcomes) -> Figure:
     return figure
 
 
-def _draw_reliability(events: Events, fates: Outcomes) -> Figure:
+def _draw_reliability(events: Events, fates: Judgement) -> Figure:
     """Where confidence means what it says, the points lie on the diagonal."""
     assert events.confidences is not None
     judged = (fates.verdicts >= 0) & np.isfinite(events.confidences)

@@ -13,7 +13,7 @@ from earmark.training.mean_teacher import MeanTeacher
 
 log = logging.getLogger(__name__)
 
-Step = Callable[[Batch], Tensor]
+TrainingStep = Callable[[Batch], Tensor]
 
 WORTH_COMPILING = 15 * 60
 """Seconds that a run must have left. Compiling `mdfd` takes about four minutes, and saves a fifth of a step or more."""
@@ -43,10 +43,10 @@ def compile_blocks(trainer: MeanTeacher, batch: Batch, *, backend: Any = "induct
     return True
 
 
-class Replayed:
+class CudaGraphStep:
     """A step that is recorded as a CUDA graph after a few plain ones, and replayed from then on."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: TrainingStep) -> None:
         self.step, self.taken = step, 0
         self.stream = torch.cuda.Stream()
         self.recording: tuple[torch.cuda.CUDAGraph, Batch, Tensor] | None = None

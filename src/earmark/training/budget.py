@@ -9,9 +9,9 @@ import torch
 
 from earmark.core.arrays import Ints
 from earmark.core.files import atomic
-from earmark.data.features import Part, seconds_per_window
+from earmark.data.features import PretrainedEncoder, seconds_per_window
 from earmark.data.selection import sample
-from earmark.data.windows import Kind, Windows
+from earmark.data.windows import LabelKind, Windows
 from earmark.training.recipe import Training
 
 WINDOWS_PER_MINUTE = 300
@@ -21,48 +21,54 @@ ENCODING_SHARE = 1 / 3
 FEWEST = 4
 
 
-class Pace(NamedTuple):
+class EncodingTime(NamedTuple):
     """The seconds that a window takes in the frozen encoders, and in those that are fine-tuned."""
 
     frozen: float = 0.0
     tuned: float = 0.0
 
     @classmethod
-    def of(cls, parts: Sequence[Part], device: torch.device, cache: Path) -> Self:
+    def of(cls, encoders: Sequence[PretrainedEncoder], device: torch.device, cache: Path) -> Self:
         """Measured once and kept in the cache, since a resumed run must choose the same windows."""
         seconds = {True: 0.0, False: 0.0}
-        for part in parts:
-            path = cache / f"{part.fingerprint}-{device.type}.seconds"
+        for pretrained in encoders:
+            path = cache / f"{pretrained.fingerprint}-{device.type}.seconds"
             if not path.exists():
                 with atomic(path) as draft:
-                    draft.write_text(repr(seconds_per_window(part.encoder, device)))
-            seconds[part.frozen] += float(path.read_text())
+                    draft.write_text(repr(seconds_per_window(pretrained.encoder, device)))
+            seconds[pretrained.frozen] += float(path.read_text())
         return cls(seconds[True], seconds[False])
 
 
 def within_budget(
-    training: Windows, validation: Windows, settings: Training, *, window_bytes: int, on_cpu: bool, pace: Pace
+    training: Windows,
+    validation: Windows,
+    settings: Training,
+    *,
+    window_bytes: int,
+    on_cpu: bool,
+    encoding: EncodingTime,
 ) -> tuple[Windows, Windows]:
     """The training and validation windows to cache."""
-    limits: Ints = np.bincount(training.kinds, minlength=len(Kind)) * (np.array(settings.batch) > 0)
-    limits[Kind.UNLABELLED] = min(limits[Kind.UNLABELLED], int(settings.unlabelled_gb * 1e9 / window_bytes))
+    limits: Ints = np.bincount(training.kinds, minlength=len(LabelKind)) * (np.array(settings.batch) > 0)
+    limits[LabelKind.UNLABELLED] = min(limits[LabelKind.UNLABELLED], int(settings.unlabelled_gb * 1e9 / window_bytes))
     if settings.minutes:
         in_time = int(settings.minutes * WINDOWS_PER_MINUTE * (1 if on_cpu else 10)) + 10
         limits, validating = limits.clip(max=in_time), min(len(validation), max(in_time // 4, 100))
         seconds = 60 * settings.minutes * ENCODING_SHARE
         # Student and teacher are measured at each validation, and the better one once more.
-        if each := pace.frozen + pace.tuned * (2 * settings.validations + 1):
-            validating = min(validating, max(int(seconds / (4 if pace.frozen else 2) / each), FEWEST))
-        if pace.frozen:
-            limits = _labelled_first(limits, max(int((seconds - validating * each) / pace.frozen), FEWEST))
+        if each := encoding.frozen + encoding.tuned * (2 * settings.validations + 1):
+            validating = min(validating, max(int(seconds / (4 if encoding.frozen else 2) / each), FEWEST))
+        if encoding.frozen:
+            limits = _labelled_first(limits, max(int((seconds - validating * each) / encoding.frozen), FEWEST))
         validation = validation[sample(validation, validating)]
     keep = np.zeros(len(training), bool)
-    for kind, limit in zip(Kind, limits, strict=True):
+    for kind, limit in zip(LabelKind, limits, strict=True):
         keep[training.kinds == kind] = sample(training[training.kinds == kind], limit)
     return training[keep], validation
 
 
 def _labelled_first(limits: Ints, total: int) -> Ints:
-    labelled = limits[: Kind.UNLABELLED]
+    labelled = limits[: LabelKind.UNLABELLED]
     labelled = np.ceil(labelled * min(total / max(labelled.sum(), 1), 1)).astype(np.int64)
-    return np.append(labelled, np.clip(total - labelled.sum(), 0, limits[Kind.UNLABELLED]))
+    return np.append(labelled, np.clip(total - labelled.sum(), 0, limits[LabelKind.UNLABELLED]))

@@ -11,7 +11,7 @@ from earmark.nn.encoders.encoder import Encoder
 from earmark.nn.network import Network
 
 
-class Frozen(nn.Module):
+class CachedEncoder(nn.Module):
     """Takes a frozen encoder's place, so that its weights stay out of the teacher, the device and the checkpoints."""
 
     mean: Tensor
@@ -36,14 +36,14 @@ def predict(network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] |
     cached = iter(_by_encoder(network, inputs.embeddings))
     vectors = [
         encoder(next(cached))
-        if isinstance(encoder, Frozen)
+        if isinstance(encoder, CachedEncoder)
         else encoder(inputs.audio[:, :, 0], architecture.frames, warp)
         for encoder in network.encoders
     ]
-    frames = min(own.shape[1] for own in vectors)
+    frames = min(encoded.shape[1] for encoded in vectors)
     if features is not None:
         frames = features.shape[1] >> architecture.network.time_poolings
-    return network.predict(features, torch.cat([own[:, :frames] for own in vectors], 2))
+    return network.predict(features, torch.cat([encoded[:, :frames] for encoded in vectors], 2))
 
 
 @torch.no_grad()
@@ -69,16 +69,16 @@ def restore_encoders(network: Network, encoders: Sequence[Encoder]) -> None:
             layer.weight[:, columns] /= frozen.spread
             layer.bias.sub_(layer.weight[:, columns] @ frozen.mean)
     for index, encoder in enumerate(encoders):
-        if isinstance(network.encoders[index], Frozen):
+        if isinstance(network.encoders[index], CachedEncoder):
             network.encoders[index] = encoder
 
 
-def _frozen(network: Network) -> list[tuple[Frozen, slice]]:
+def _frozen(network: Network) -> list[tuple[CachedEncoder, slice]]:
     """Each with its columns in the layers that read the joined vectors, which come last there."""
     found, start = [], -network.embedding_width
     for encoder in network.encoders:
-        assert isinstance(encoder, Frozen | Encoder)
-        if isinstance(encoder, Frozen):
+        assert isinstance(encoder, CachedEncoder | Encoder)
+        if isinstance(encoder, CachedEncoder):
             found.append((encoder, slice(start, start + encoder.width or None)))
         start += encoder.width
     return found

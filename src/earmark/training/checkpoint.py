@@ -22,7 +22,7 @@ _AFRESH = "pass --overwrite to start afresh"
 
 
 @dataclass
-class Progress:
+class TrainingState:
     fingerprint: str
     """Of the recipe and the data, which must not change within a run."""
     steps: int
@@ -34,20 +34,22 @@ class Progress:
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
-def save_checkpoint(path: Path, trainer: MeanTeacher, progress: Progress, best: dict[str, Tensor]) -> None:
+def save_checkpoint(path: Path, trainer: MeanTeacher, progress: TrainingState, best: dict[str, Tensor]) -> None:
     parts = {"trainer": trainer.state_dict(), "best": best}
     for number, optimiser in enumerate(trainer.optimisers):
         parts |= {f"{number}.{index}": state for index, state in optimiser.state_dict()["state"].items()}
-    tensors = {f"{part}/{name}": own.cpu().contiguous() for part, state in parts.items() for name, own in state.items()}
-    story = json.dumps(asdict(progress))
-    metadata = {"version": str(VERSION), "progress": story, "crc32": _checksum(story, tensors)}
+    tensors = {
+        f"{part}/{name}": tensor.cpu().contiguous() for part, state in parts.items() for name, tensor in state.items()
+    }
+    state_json = json.dumps(asdict(progress))
+    metadata = {"version": str(VERSION), "progress": state_json, "crc32": _checksum(state_json, tensors)}
     with atomic(path) as draft, draft.open("wb") as file:
         file.write(safetensors.torch.save(tensors, metadata))
         file.flush()
         os.fsync(file.fileno())  # or a power cut could take the earlier checkpoint and this one
 
 
-def load_checkpoint(path: Path, trainer: MeanTeacher, fingerprint: str) -> tuple[Progress, dict[str, Tensor]]:
+def load_checkpoint(path: Path, trainer: MeanTeacher, fingerprint: str) -> tuple[TrainingState, dict[str, Tensor]]:
     """Restore the trainer. Returns the run's progress and its best weights so far."""
     progress, parts = _read(path)
     if progress.fingerprint != fingerprint:
@@ -66,7 +68,7 @@ def load_checkpoint(path: Path, trainer: MeanTeacher, fingerprint: str) -> tuple
     return progress, best
 
 
-def _read(path: Path) -> tuple[Progress, dict[str, dict[str, Tensor]]]:
+def _read(path: Path) -> tuple[TrainingState, dict[str, dict[str, Tensor]]]:
     damaged = EarmarkError(f"{path} is cut short or altered: {_AFRESH}")
     try:
         with safetensors.safe_open(path, "pt") as file:
@@ -74,25 +76,25 @@ def _read(path: Path) -> tuple[Progress, dict[str, dict[str, Tensor]]]:
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118 (not a dict)
     except safetensors.SafetensorError as error:
         raise damaged from error
-    version, story = metadata.get("version", ""), metadata.get("progress")
+    version, state_json = metadata.get("version", ""), metadata.get("progress")
     if version.isdecimal() and int(version) > VERSION:
         raise EarmarkError(f"{path} has format version {version}: going on needs a newer Earmark")
-    if not version.isdecimal() or story is None:
+    if not version.isdecimal() or state_json is None:
         raise EarmarkError(f"{path} is not a checkpoint of Earmark's: train into another folder, or {_AFRESH}")
-    if metadata.get("crc32") not in (None, _checksum(story, tensors)):  # Earmark 0.1.0 stored none
+    if metadata.get("crc32") not in (None, _checksum(state_json, tensors)):  # Earmark 0.1.0 stored none
         raise damaged
     parts: dict[str, dict[str, Tensor]] = {}
     for key, tensor in tensors.items():
         part, _, name = key.partition("/")
         parts.setdefault(part, {})[name] = tensor
     try:
-        return Progress(**json.loads(story)), parts
+        return TrainingState(**json.loads(state_json)), parts
     except (TypeError, ValueError) as error:
         raise damaged from error
 
 
-def _checksum(story: str, tensors: Mapping[str, Tensor]) -> str:
-    checksum = zlib.crc32(repr((story, sorted(_shapes(tensors).items()))).encode())
+def _checksum(state_json: str, tensors: Mapping[str, Tensor]) -> str:
+    checksum = zlib.crc32(repr((state_json, sorted(_shapes(tensors).items()))).encode())
     for name in sorted(tensors):
         checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
     return f"{checksum:08x}"

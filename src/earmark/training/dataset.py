@@ -11,15 +11,15 @@ from earmark.config.architecture import Architecture
 from earmark.config.presets import preset
 from earmark.core.errors import EarmarkError, some_of
 from earmark.data.adaptation import adapted, step_grid
-from earmark.data.cache import Cached, audio_fingerprint
+from earmark.data.cache import CachedWindows, audio_fingerprint
 from earmark.data.corpus import Corpus, read_corpora
 from earmark.data.features import features_for
 from earmark.data.selection import hold_out, signatures
-from earmark.data.windows import Kind, Windows
-from earmark.training.budget import Pace, within_budget
+from earmark.data.windows import LabelKind, Windows
+from earmark.training.budget import EncodingTime, within_budget
 from earmark.training.distributed import Processes
 from earmark.training.recipe import Recipe
-from earmark.training.starting_point import Start
+from earmark.training.starting_point import StartingPoint
 from earmark.training.validation import HeldOut
 
 log = logging.getLogger(__name__)
@@ -27,16 +27,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Dataset:
-    training: Cached
+    training: CachedWindows
     validation: HeldOut
     test: HeldOut | None
     step_grid: tuple[float, ...] | None
-    start: Start
+    start: StartingPoint
     trained_on: frozenset[str]
     """The `signatures` of what the model will have heard, which a run that starts from it must not hold out."""
 
     @classmethod
-    def of(cls, recipe: Recipe, start: Start, processes: Processes, cache: Path) -> "Dataset":
+    def of(cls, recipe: Recipe, start: StartingPoint, processes: Processes, cache: Path) -> "Dataset":
         corpora, device = read_corpora(recipe.data.values()), processes.device
         corpus = corpora["train"].fit_for_training()
         if not (classes := corpus.labels.classes):
@@ -60,23 +60,26 @@ class Dataset:
         if "test" in held and not all(len(windows.labels) for windows in held.values()):
             raise EarmarkError("figures on test data need timed labels, there and in the validation data")
 
-        features, timed = features_for(architecture, start.parts, device), recipe.training.minutes and processes.leads
+        features, timed = (
+            features_for(architecture, start.encoders, device),
+            recipe.training.minutes and processes.is_main,
+        )
         training, held["validation"] = within_budget(
             available,
             held["validation"],
             recipe.training,
             window_bytes=sum(feature.bytes_per_window for feature in features),
             on_cpu=device.type == "cpu",
-            pace=processes.gather(Pace.of(start.parts, device, cache) if timed else Pace())[0],
+            encoding=processes.gather(EncodingTime.of(start.encoders, device, cache) if timed else EncodingTime())[0],
         )
-        counts = np.bincount(training.kinds, minlength=len(Kind))
+        counts = np.bincount(training.kinds, minlength=len(LabelKind))
         log.info(
             "%d classes. Windows: %d strongly labelled, %d weakly, %d unlabelled (%d more unused), %d held out.",
             len(classes), *counts, len(available) - len(training), len(held["validation"]),
         )  # fmt: skip
         with processes.one_per_machine_first():
-            cached = {role: HeldOut(Cached.of(windows, features, cache)) for role, windows in held.items()}
-            data = Cached.of(training, features, cache)
+            cached = {role: HeldOut(CachedWindows.of(windows, features, cache)) for role, windows in held.items()}
+            data = CachedWindows.of(training, features, cache)
         return cls(data, cached["validation"], cached.get("test"), steps, start, heard)
 
     def fingerprint(self, recipe: Recipe) -> str:
@@ -87,17 +90,17 @@ class Dataset:
         digest.update(self.start.fingerprint.encode())
         for windows in (self.training.windows, self.validation.data.windows):
             labels = windows.labels
-            tags = [(name, sorted(own)) for name, own in labels.tags.items()]
+            tags = [(name, sorted(classes)) for name, classes in labels.tags.items()]
             digest.update(
                 repr((audio_fingerprint(windows), labels.classes, list(labels), labels.reviewed, tags)).encode()
             )
         return digest.hexdigest()
 
 
-def _architecture(recipe: Recipe, start: Start, corpus: Corpus, default_preset: str) -> Architecture:
+def _architecture(recipe: Recipe, start: StartingPoint, corpus: Corpus, default_preset: str) -> Architecture:
     base = preset(recipe.preset or default_preset)
     suiting = adapted(base, corpus) if recipe.adapt else base
-    if not (start.model or start.parts):
+    if not (start.model or start.encoders):
         return recipe.architecture(suiting)
     architecture = start.architecture(recipe, base)  # pretrained weights fit only their own front end
     highest = architecture.sample_rate / 2
@@ -118,7 +121,7 @@ def _held_windows(corpus: Corpus, training: Corpus, architecture: Architecture) 
     if unknown := [name for name in labels.classes if name not in classes]:
         raise EarmarkError(f"held-out labels have classes that the training labels lack: {some_of(unknown)}")
     windows = Windows.of(labels.with_classes(classes), architecture)
-    return windows[windows.kinds == (Kind.STRONG if len(labels) else Kind.WEAK)]
+    return windows[windows.kinds == (LabelKind.STRONG if len(labels) else LabelKind.WEAK)]
 
 
 def _describe(architecture: Architecture, steps: tuple[float, ...] | None) -> None:

@@ -26,12 +26,12 @@ class Processes:
     count: int = 1
 
     @property
-    def leads(self) -> bool:
-        """The leader validates, reports and writes."""
+    def is_main(self) -> bool:
+        """The main process validates, reports and writes."""
         return self.rank == 0
 
     def gather(self, value: Value) -> list[Value]:
-        """Each process's value, the leader's first."""
+        """Each process's value, the main process's first."""
         values = [value] * self.count
         if self.count > 1:
             distributed.all_gather_object(values, value)
@@ -48,7 +48,7 @@ class Processes:
 
 
 @contextmanager
-def joined(device_name: str) -> Iterator[Processes]:
+def process_group(device_name: str) -> Iterator[Processes]:
     device, count = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
     local_rank = int(os.environ.get("LOCAL_RANK", 0)) if count > 1 else 0
     if count > 1 and device.type not in ("cpu", "cuda"):
@@ -60,7 +60,7 @@ def joined(device_name: str) -> Iterator[Processes]:
         yield Processes(device)
         return
     backend = "nccl" if device.type == "cuda" and distributed.is_nccl_available() else "gloo"  # Windows has no NCCL
-    # The others wait while the leader caches or validates, which may take hours.
+    # The others wait while the main process caches or validates, which may take hours.
     distributed.init_process_group(backend, timeout=timedelta(days=1))
     try:
         yield Processes(device, distributed.get_rank(), local_rank, count)

@@ -11,11 +11,10 @@ from types import TracebackType
 from typing import Any, Self
 
 from rich.console import Console
-from rich.progress import BarColumn
-from rich.progress import Progress as ProgressBar
+from rich.progress import BarColumn, Progress
 
 from earmark.core.files import atomic
-from earmark.training.checkpoint import Progress
+from earmark.training.checkpoint import TrainingState
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ _POINTS = 1000
 """Losses are logged at about this many steps, however long the run."""
 
 
-class Journal:
+class TrainingLogger:
     """Writes into a model's folder. Without one, it stays silent."""
 
     def __init__(self, folder: Path | None, *, tensorboard: bool = False) -> None:
@@ -35,7 +34,7 @@ class Journal:
             self.board = SummaryWriter(folder / "tensorboard")
         console = Console(stderr=True)
         shown = bool(folder) and console.is_terminal
-        self.bar = ProgressBar(BarColumn(), "{task.description}", console=console, transient=True, disable=not shown)
+        self.bar = Progress(BarColumn(), "{task.description}", console=console, transient=True, disable=not shown)
         self.task = self.bar.add_task("starting")
 
     def __enter__(self) -> Self:
@@ -48,28 +47,28 @@ class Journal:
         if self.board:
             self.board.close()
 
-    def record(self, progress: Progress, losses: Mapping[str, float], seconds_left: float) -> None:
-        line = f"step {progress.step} of {progress.steps}, loss {sum(losses.values()):.4f}"
+    def record(self, state: TrainingState, losses: Mapping[str, float], seconds_left: float) -> None:
+        line = f"step {state.step} of {state.steps}, loss {sum(losses.values()):.4f}"
         line += f", {timedelta(seconds=round(seconds_left))} left"
-        self.bar.update(self.task, description=line, completed=progress.step, total=progress.steps)
+        self.bar.update(self.task, description=line, completed=state.step, total=state.steps)
         if self.folder and self.bar.disable and time.monotonic() - self.told > 60:
             log.info("%s", line)
             self.told = time.monotonic()
-        if progress.step - self.logged >= progress.steps / _POINTS:
-            self.logged = progress.step
-            self._add(progress, {f"loss/{name}": loss for name, loss in losses.items()})
+        if state.step - self.logged >= state.steps / _POINTS:
+            self.logged = state.step
+            self._add(state, {f"loss/{name}": loss for name, loss in losses.items()})
 
-    def record_validation(self, progress: Progress, metric: str, figures: Mapping[str, float]) -> None:
+    def record_validation(self, state: TrainingState, metric: str, figures: Mapping[str, float]) -> None:
         listed = ", ".join(f"{name} {figure:.3f}" for name, figure in figures.items())
-        log.info("Step %d of %d, held-out %s: %s", progress.step, progress.steps, metric, listed)
-        self._add(progress, {f"{metric}/{name}": figure for name, figure in figures.items()})
+        log.info("Step %d of %d, held-out %s: %s", state.step, state.steps, metric, listed)
+        self._add(state, {f"{metric}/{name}": figure for name, figure in figures.items()})
 
-    def _add(self, progress: Progress, values: dict[str, Any]) -> None:
+    def _add(self, state: TrainingState, values: dict[str, Any]) -> None:
         if not self.folder:
             return
-        progress.history.append({"step": progress.step, **{key: round(value, 6) for key, value in values.items()}})
+        state.history.append({"step": state.step, **{key: round(value, 6) for key, value in values.items()}})
         # Written whole, so that a resumed run's log has no steps twice. Windows refuses while another program reads it.
         with suppress(PermissionError), atomic(self.folder / LOG_FILE) as draft:
-            draft.write_text("".join(json.dumps(entry) + "\n" for entry in progress.history), encoding="utf-8")
+            draft.write_text("".join(json.dumps(entry) + "\n" for entry in state.history), encoding="utf-8")
         for key, value in values.items() if self.board else ():
-            self.board.add_scalar(key, value, progress.step)  # type: ignore
+            self.board.add_scalar(key, value, state.step)  # type: ignore

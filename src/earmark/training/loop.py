@@ -14,11 +14,11 @@ from torch.nn.parallel import DistributedDataParallel
 from earmark.core.errors import EarmarkError
 from earmark.data.tensors import Batch
 from earmark.nn.network import Network
-from earmark.training.acceleration import WORTH_COMPILING, Replayed, Step, compile_blocks
+from earmark.training.acceleration import WORTH_COMPILING, CudaGraphStep, TrainingStep, compile_blocks
 from earmark.training.batches import Batches
-from earmark.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from earmark.training.checkpoint import TrainingState, load_checkpoint, save_checkpoint
 from earmark.training.distributed import Processes
-from earmark.training.logger import Journal
+from earmark.training.logger import TrainingLogger
 from earmark.training.mean_teacher import LOSSES, MeanTeacher
 from earmark.training.validation import HeldOut
 
@@ -39,79 +39,79 @@ class Loop:
         self.settings, self.started = trainer.settings, started
         self.best: dict[str, Tensor] = {}
         self.forward: nn.Module = trainer
-        self.step: Step = self._plain_step
+        self.step: TrainingStep = self._plain_step
 
-    def run(self, checkpoint: Path, fingerprint: str, journal: Journal, *, overwrite: bool) -> tuple[Network, Progress]:
-        """The network that validated best, and the run's story. `overwrite` gives up another run's checkpoint."""
-        progress = self._start(checkpoint, fingerprint, overwrite)
+    def run(
+        self, checkpoint: Path, fingerprint: str, logger: TrainingLogger, *, overwrite: bool
+    ) -> tuple[Network, TrainingState]:
+        """The network that validated best, and the run's final state. `overwrite` gives up another run's checkpoint."""
+        state = self._start(checkpoint, fingerprint, overwrite)
         to_accelerate = self.trainer.device.type == "cuda"
         if self.processes.count > 1:
             spare = bool(self.trainer.student.each_encoder())  # some encoders hold weights that they never use
             self.forward = DistributedDataParallel(
                 self.trainer, forward_sync_buffers=False, find_unused_parameters=spare
             )
-        saved, count, stretches, pace = time.monotonic(), 1, 0, 0.0
-        while progress.validations < self.settings.validations:
+        saved, count, stretches, step_seconds = time.monotonic(), 1, 0, 0.0
+        while state.validations < self.settings.validations:
             # A stretch ends at the next validation, so that where it falls does not depend on the clock.
-            due = -(-progress.steps * (progress.validations + 1) // self.settings.validations)
-            if count := max(min(count, due - progress.step), 0):
+            due = -(-state.steps * (state.validations + 1) // self.settings.validations)
+            if count := max(min(count, due - state.step), 0):
                 began = time.monotonic()
-                losses = self._take_steps(progress, count, checkpoint)
+                losses = self._take_steps(state, count, checkpoint)
                 latest, stretches = (time.monotonic() - began) / count, stretches + 1
-                pace = latest if stretches <= 2 else (pace + latest) / 2  # the first step compiles
-                journal.record(
-                    progress, dict(zip(LOSSES, losses, strict=True)), (progress.steps - progress.step) * pace
-                )
-            if progress.step >= due:
-                self._validate(progress, journal)
+                step_seconds = latest if stretches <= 2 else (step_seconds + latest) / 2  # the first step compiles
+                logger.record(state, dict(zip(LOSSES, losses, strict=True)), (state.steps - state.step) * step_seconds)
+            if state.step >= due:
+                self._validate(state, logger)
             if self.settings.minutes and stretches >= 2:
-                self._fit_in_time(progress, pace)
-            plan = progress.steps, progress.validations, pace
-            progress.steps, progress.validations, pace = self.processes.gather(plan)[0]
-            count = max(int(STRETCH_SECONDS / max(pace, 1e-3)), 1)
-            if to_accelerate and stretches >= 3:  # by now the pace tells how long the run will be
-                self._accelerate(seconds_left=(progress.steps - progress.step) * pace)
+                self._fit_in_time(state, step_seconds)
+            plan = state.steps, state.validations, step_seconds
+            state.steps, state.validations, step_seconds = self.processes.gather(plan)[0]
+            count = max(int(STRETCH_SECONDS / max(step_seconds, 1e-3)), 1)
+            if to_accelerate and stretches >= 3:  # by now the steps' speed tells how long the run will be
+                self._accelerate(seconds_left=(state.steps - state.step) * step_seconds)
                 to_accelerate = False
-            progress.seconds = time.monotonic() - self.started
-            if self.processes.leads and time.monotonic() - saved >= self.settings.checkpoint_seconds:
-                save_checkpoint(checkpoint, self.trainer, progress, self.best)
+            state.seconds = time.monotonic() - self.started
+            if self.processes.is_main and time.monotonic() - saved >= self.settings.checkpoint_seconds:
+                save_checkpoint(checkpoint, self.trainer, state, self.best)
                 saved = time.monotonic()
         network = self._copy(self.trainer.student)
-        if self.processes.leads:
+        if self.processes.is_main:
             network.load_state_dict(self.best)
-        return network.eval(), progress
+        return network.eval(), state
 
-    def _start(self, checkpoint: Path, fingerprint: str, overwrite: bool) -> Progress:
+    def _start(self, checkpoint: Path, fingerprint: str, overwrite: bool) -> TrainingState:
         if len(set(self.processes.gather(checkpoint.exists()))) > 1:
             raise EarmarkError(f"{checkpoint} is not on every machine: copy it, or train into a shared folder")
         if checkpoint.exists():
             try:
-                progress, self.best = load_checkpoint(checkpoint, self.trainer, fingerprint)
+                state, self.best = load_checkpoint(checkpoint, self.trainer, fingerprint)
             except EarmarkError:
                 if not overwrite:
                     raise
             else:
-                self.started -= progress.seconds
-                log.info("Going on from step %d of %d.", progress.step, progress.steps)
-                return progress
+                self.started -= state.seconds
+                log.info("Going on from step %d of %d.", state.step, state.steps)
+                return state
         if self.settings.minutes:
-            return Progress(fingerprint, steps=10_000)  # until the pace is known
-        return Progress(fingerprint, self.settings.steps or (self.settings.epochs or 1) * self.batches.steps_per_epoch)
+            return TrainingState(fingerprint, steps=10_000)  # until a step's time is known
+        return TrainingState(
+            fingerprint, self.settings.steps or (self.settings.epochs or 1) * self.batches.steps_per_epoch
+        )
 
-    def _take_steps(self, progress: Progress, count: int, checkpoint: Path) -> list[float]:
+    def _take_steps(self, state: TrainingState, count: int, checkpoint: Path) -> list[float]:
         total = torch.zeros(len(LOSSES), device=self.trainer.device)
-        for step, batch in enumerate(self._batches(range(progress.step, progress.step + count)), progress.step):
+        for step, batch in enumerate(self._batches(range(state.step, state.step + count)), state.step):
             seed = np.random.SeedSequence([self.settings.seed, self.processes.rank, step]).generate_state(1)
             torch.manual_seed(int(seed[0]))
-            self.trainer.schedule(step, progress.steps)
+            self.trainer.schedule(step, state.steps)
             total += self.step(batch)
-        progress.step += count
+        state.step += count
         # A NaN in the last gradient shows only in the weights.
         if not (total.sum() + nn.utils.get_total_norm(self.trainer.student.parameters())).isfinite():
             kept = f" The last good checkpoint is {checkpoint}." if checkpoint.exists() else ""
-            raise EarmarkError(
-                f"the loss became NaN by step {progress.step}: try a lower training.learning_rate.{kept}"
-            )
+            raise EarmarkError(f"the loss became NaN by step {state.step}: try a lower training.learning_rate.{kept}")
         return (total / count).tolist()
 
     def _batches(self, steps: range) -> Iterator[Batch]:
@@ -129,23 +129,21 @@ class Loop:
         if seconds_left > WORTH_COMPILING:
             compile_blocks(self.trainer, next(self._batches(range(1))))
         if self.processes.count == 1:  # a recording that failed in one process would leave the others waiting
-            self.step = Replayed(self._plain_step)
+            self.step = CudaGraphStep(self._plain_step)
 
-    def _fit_in_time(self, progress: Progress, pace: float) -> None:
+    def _fit_in_time(self, state: TrainingState, step_seconds: float) -> None:
         """Set the number of steps, and pass over validations that would take more than a quarter of the time left."""
         assert self.settings.minutes
-        forward_pass = pace / sum(self.batches.sizes) / 3
+        forward_pass = step_seconds / sum(self.batches.sizes) / 3
         validation = 2 * forward_pass * (len(self.held_out.data) + NORM_BATCHES * sum(self.batches.sizes))
         left = 60 * self.settings.minutes - (time.monotonic() - self.started) - 5 - 0.6 * self.settings.minutes
-        progress.validations = max(progress.validations, self.settings.validations - max(int(left / 4 / validation), 1))
-        left -= (self.settings.validations - progress.validations + 1) * validation
-        progress.steps = progress.step + max(int(left / pace), 0)
+        state.validations = max(state.validations, self.settings.validations - max(int(left / 4 / validation), 1))
+        left -= (self.settings.validations - state.validations + 1) * validation
+        state.steps = state.step + max(int(left / step_seconds), 0)
 
-    def _validate(self, progress: Progress, journal: Journal) -> None:
-        progress.validations = (
-            self.settings.validations if progress.step >= progress.steps else progress.validations + 1
-        )
-        if not self.processes.leads:
+    def _validate(self, state: TrainingState, logger: TrainingLogger) -> None:
+        state.validations = self.settings.validations if state.step >= state.steps else state.validations + 1
+        if not self.processes.is_main:
             return
         figures = {}
         for name in ("student", "teacher"):
@@ -153,10 +151,10 @@ class Loop:
             if self.settings.refit_norms and network.architecture.has_crnn:
                 self._refit_norms(network)
             figures[name] = self.held_out.figure(network.eval())
-            if figures[name] >= progress.best.get("figure", -np.inf):
-                progress.best = {"step": progress.step, "network": name, "figure": figures[name]}
+            if figures[name] >= state.best.get("figure", -np.inf):
+                state.best = {"step": state.step, "network": name, "figure": figures[name]}
                 self.best = network.state_dict()
-        journal.record_validation(progress, self.held_out.metric, figures)
+        logger.record_validation(state, self.held_out.metric, figures)
 
     def _copy(self, network: Network) -> Network:
         copy = deepcopy(network)

@@ -13,6 +13,7 @@ from earmark.data.tensors import Batch, Inputs
 from earmark.nn.crnn import Prediction
 from earmark.nn.network import Network
 from earmark.training.cached_encoders import predict
+from earmark.training.losses import cross_entropy, linear_head_loss
 from earmark.training.muon import Muon
 from earmark.training.recipe import FineTuning, Recipe
 
@@ -77,10 +78,10 @@ class MeanTeacher(nn.Module):
             batch, guess = self.augmenter.for_student(batch, guess)
         frames, clips = self.predict(self.student, batch.inputs, self.augmenter.warp)
         disagreement = nn.functional.mse_loss(frames, guess.frames) + nn.functional.mse_loss(clips, guess.clips)
-        strong = _cross_entropy(frames, batch.frames, batch.frames_known)
-        weak = _cross_entropy(clips, batch.clips, batch.clips_known)
+        strong = cross_entropy(frames, batch.frames, batch.frames_known)
+        weak = cross_entropy(clips, batch.clips, batch.clips_known)
         if not self.student.architecture.has_crnn:
-            weak = weak + _crossed_losses(Prediction(frames, clips), batch)
+            weak = weak + linear_head_loss(Prediction(frames, clips), batch)
         return torch.stack([strong, self.settings.weak_weight * weak, self.consistency_weight * disagreement])
 
     def predict(self, network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Prediction:
@@ -113,20 +114,5 @@ def _fine_tuning_rates(network: Network, settings: FineTuning) -> dict[Tensor, f
     return {parameter: rate for layer, rate in layers for parameter in layer.parameters()}
 
 
-def _crossed_losses(prediction: Prediction, batch: Batch) -> Tensor:
-    """A linear head's frame and clip layers share nothing, so each must also learn from the other's labels."""
-    frames, clips = prediction
-    pooled = frames.square().sum(1) / (frames.sum(1) + 1e-7)  # linear softmax (Wang et al. 2019)
-    present = (batch.frames * batch.frames_known).amax(1)
-    known = torch.maximum(batch.frames_known.amin(1), present)
-    return _cross_entropy(pooled, batch.clips, batch.clips_known) + _cross_entropy(clips, present, known)
-
-
 def _ramp(progress: float, share: float) -> float:
     return math.exp(-5 * (1 - progress / share) ** 2) if progress < share else 1.0
-
-
-def _cross_entropy(scores: Tensor, targets: Tensor, known: Tensor) -> Tensor:
-    """Written out because torch's own raises on NaN, which on a GPU would end the process without a word of why."""
-    losses = targets * (scores + 1e-7).log() + (1 - targets) * (1 - scores + 1e-7).log()
-    return -(losses * known).sum() / known.sum().clamp(min=1)

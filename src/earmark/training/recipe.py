@@ -12,9 +12,9 @@ from earmark.config.architecture import BUILT_IN_ENCODERS, Architecture
 from earmark.config.settings import Settings
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
-from earmark.data.settings import Augmentation, Share, Source
+from earmark.data.settings import Augmentation, DataSource, Share
 from earmark.formats.text import read_text
-from earmark.postprocessing.params import setting_type
+from earmark.postprocessing.methods import setting_type
 
 _Count = Annotated[int, Field(ge=0)]
 _Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
@@ -107,7 +107,7 @@ class Recipe(Settings):
     """Pretrained encoders to fuse with the CRNN: names, checkpoint files, or Hugging Face names or folders."""
     fine_tuning: FineTuning | None = None
     """Without this table, encoders stay frozen."""
-    data: dict[str, Source] = Field(default_factory=dict)
+    data: dict[str, DataSource] = Field(default_factory=dict)
     training: Training = Training()
     augmentation: Augmentation = Augmentation()
     boxing: Boxing = Boxing()
@@ -124,13 +124,35 @@ class Recipe(Settings):
 
     def architecture(self, base: Architecture) -> Architecture:
         changes = {"front_end": self.front_end, "network": self.network}
-        return Architecture.parse(_merged(base.model_dump(), {key: own for key, own in changes.items() if own}), "")
+        return Architecture.parse(
+            _merged(base.model_dump(), {key: table for key, table in changes.items() if table}), ""
+        )
+
+
+# The classes above hold the defaults for a fresh CRNN. These take their place for other starting points.
+LINEAR_HEAD_DEFAULTS: dict[str, Any] = {
+    "training": {
+        "steps": 1000,
+        "batch": (16, 8, 0),
+        "optimiser": "adam",
+        "learning_rate": 2e-3,
+        "weak_weight": 0.5,
+        "consistency_weight": 0,
+    },
+    # It scores each frame by itself, so moving frames about teaches it nothing.
+    "augmentation": {"shift": 0, "stretch": 0, "crop": 1, "time_mask": 0, "overlay": 0},
+}
+PRETRAINED_CRNN_DEFAULTS: dict[str, Any] = {"training": {"learning_rate": 3e-3}}
+FINE_TUNING_DEFAULTS: dict[str, Any] = {
+    "training": {"optimiser": "adam", "learning_rate": 2e-3, "final_rate": 0.1},
+    "augmentation": {"crop": 1},  # an encoder reads the whole window anyway
+}
 
 
 def recipe_for(
     path: PathLike | None,
     *,
-    own: Mapping[str, Any],
+    source_options: Mapping[str, Any],
     root: PathLike | None = None,
     preset: str | None = None,
     minutes: float | None = None,
@@ -140,8 +162,8 @@ def recipe_for(
 ) -> Recipe:
     """A file's recipe, or the default one, with a command's options.
 
-    `own` holds the fields of one more source. The file's paths start from `root`, by default the file's own folder.
-    `changes` are such as `training.steps=100`.
+    `source_options` are the fields of one more `DataSource`. The file's paths start from `root`, by default the file's
+    folder. `changes` are such as `training.steps=100`.
     """
     settings = _read_extending(Path(path), ()) if path else {}
     for change in changes:
@@ -155,11 +177,13 @@ def recipe_for(
     recipe, root = Recipe.parse(settings, path or "the settings"), Path(root or Path(path or "").parent)
     sources = {name: source.below(root) for name, source in recipe.data.items()}
     encoders = encoders or [root / name if _is_path(name, root) else name for name in recipe.encoders]
-    given = {key: str(value) if key == "labelled" else value for key, value in own.items() if value is not None}
+    given = {
+        key: str(value) if key == "labelled" else value for key, value in source_options.items() if value is not None
+    }
     if given.keys() & {"audio", "labels"}:
         if not given.keys() >= {"audio", "labels"}:
             raise EarmarkError("--audio and --labels go together")
-        sources["--audio"] = Source.parse(given, "the options")
+        sources["--audio"] = DataSource.parse(given, "the options")
     else:
         sources = {name: source.model_copy(update=given) for name, source in sources.items()}
     if not any(source.role == "train" for source in sources.values()):
@@ -205,7 +229,7 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     for key, value in changes.items():
         if isinstance(value, Mapping) and isinstance(earlier := merged.get(key, {}), Mapping):
             if key == "training" and value.keys() & _LENGTHS:  # the later length replaces the earlier
-                earlier = {name: own for name, own in earlier.items() if name not in _LENGTHS}
+                earlier = {name: setting for name, setting in earlier.items() if name not in _LENGTHS}
             merged[key] = _merged(earlier, value)
         else:
             merged[key] = value

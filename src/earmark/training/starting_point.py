@@ -15,46 +15,28 @@ from earmark.config.model_info import is_model
 from earmark.config.presets import preset
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike
-from earmark.data.features import Part, weights_digest
+from earmark.data.features import PretrainedEncoder, weights_digest
 from earmark.models.model import Model
 from earmark.models.named import DOWNLOADABLE, PACKAGED, model_folder
 from earmark.models.pretrained import pretrained_network
 from earmark.nn.crnn import Block
 from earmark.nn.network import Network
-from earmark.training.cached_encoders import Frozen
-from earmark.training.recipe import Recipe
+from earmark.training.cached_encoders import CachedEncoder
+from earmark.training.recipe import FINE_TUNING_DEFAULTS, LINEAR_HEAD_DEFAULTS, PRETRAINED_CRNN_DEFAULTS, Recipe
 
 log = logging.getLogger(__name__)
 
-# Defaults that take the place of those for a fresh CRNN.
-_LIGHT_HEAD: dict[str, Any] = {
-    "training": {
-        "steps": 1000,
-        "batch": (16, 8, 0),
-        "optimiser": "adam",
-        "learning_rate": 2e-3,
-        "weak_weight": 0.5,
-        "consistency_weight": 0,
-    },
-    # It scores each frame by itself, so moving frames about teaches it nothing.
-    "augmentation": {"shift": 0, "stretch": 0, "crop": 1, "time_mask": 0, "overlay": 0},
-}
-_EARLIER_CRNN: dict[str, Any] = {"training": {"learning_rate": 3e-3}}
-_FINE_TUNING: dict[str, Any] = {
-    "training": {"optimiser": "adam", "learning_rate": 2e-3, "final_rate": 0.1},
-    "augmentation": {"crop": 1},  # an encoder reads the whole window anyway
-}
 _ONE_ROW_PER_CLASS = ("crnn.frame_head.", "crnn.attention_head.", "head.")
 _FIRST_LOGIT = -2.2
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingPoint:
     """By default, a fresh CRNN."""
 
     name: str | None = None
     model: Model | None = None
-    parts: tuple[Part, ...] = ()
+    encoders: tuple[PretrainedEncoder, ...] = ()
     has_crnn: bool = True
 
     @classmethod
@@ -65,12 +47,14 @@ class Start:
         if model and model.network.encoders and added:
             raise EarmarkError(f"{source} has its own encoders, so {some_of(added)} cannot be added")
         holder = pretrained_network(None, added, 1) if added else model.network if model else None
-        parts = _parts_of(holder) if holder else []
-        tuned = _fine_tuned(recipe, [part.settings.name for part in parts])
+        encoders = _encoders_of(holder) if holder else []
+        tuned = _fine_tuned(recipe, [pretrained.settings.name for pretrained in encoders])
         start = cls(
             name=None if source is None else _public_name(source),
             model=model,
-            parts=tuple(replace(part, frozen=part.settings.name not in tuned) for part in parts),
+            encoders=tuple(
+                replace(pretrained, frozen=pretrained.settings.name not in tuned) for pretrained in encoders
+            ),
             has_crnn=source is None or recipe.preset is not None or bool(model and model.network.architecture.has_crnn),
         )
         if tuned and start.has_crnn and not start.inherits_crnn:
@@ -84,8 +68,8 @@ class Start:
     @property
     def fingerprint(self) -> str:
         """Changes with any weight."""
-        own = weights_digest(repr(self.model.classes), self.model.network) if self.model else ""
-        return own + "".join(part.fingerprint for part in self.parts)
+        of_model = weights_digest(repr(self.model.classes), self.model.network) if self.model else ""
+        return of_model + "".join(pretrained.fingerprint for pretrained in self.encoders)
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -96,30 +80,34 @@ class Start:
     def suited(self, recipe: Recipe) -> Recipe:
         """The recipe with the defaults for this kind of start."""
         if recipe.fine_tuning:
-            recipe = recipe.with_defaults(_FINE_TUNING)
+            recipe = recipe.with_defaults(FINE_TUNING_DEFAULTS)
         if not self.has_crnn:
-            return recipe.with_defaults({"training": _LIGHT_HEAD["training"]} if recipe.fine_tuning else _LIGHT_HEAD)
-        return recipe.with_defaults(_EARLIER_CRNN) if self.inherits_crnn else recipe
+            return recipe.with_defaults(
+                {"training": LINEAR_HEAD_DEFAULTS["training"]} if recipe.fine_tuning else LINEAR_HEAD_DEFAULTS
+            )
+        return recipe.with_defaults(PRETRAINED_CRNN_DEFAULTS) if self.inherits_crnn else recipe
 
     def architecture(self, recipe: Recipe, fresh: Architecture) -> Architecture:
         """`fresh` is the CRNN to use where the start brings none."""
-        encoders = {"encoders": tuple(part.settings for part in self.parts)}
+        update = {"encoders": tuple(pretrained.settings for pretrained in self.encoders)}
         if not self.has_crnn:
-            return recipe.architecture(Architecture.parse({"head": "linear", **encoders}, ""))
+            return recipe.architecture(Architecture.parse({"head": "linear", **update}, ""))
         if not (self.model and self.inherits_crnn):
-            return recipe.architecture(fresh.model_copy(update=encoders))
-        own = self.model.network.architecture.model_copy(update=encoders)
-        wanted = recipe.architecture(preset(recipe.preset).model_copy(update=encoders) if recipe.preset else own)
+            return recipe.architecture(fresh.model_copy(update=update))
+        inherited = self.model.network.architecture.model_copy(update=update)
+        wanted = recipe.architecture(preset(recipe.preset).model_copy(update=update) if recipe.preset else inherited)
         free = {"network": {"block_dropout", "head_dropout"}}
-        if wanted.model_dump(exclude=free) != own.model_dump(exclude=free):
+        if wanted.model_dump(exclude=free) != inherited.model_dump(exclude=free):
             raise EarmarkError(f"{self.name} has another CRNN than the settings ask for: leave out --from or those")
         return wanted
 
     def network(self, architecture: Architecture, classes: Sequence[str], *, head_start: bool) -> Network:
-        """With a `Frozen` in each frozen encoder's place."""
+        """With a `CachedEncoder` in each frozen encoder's place."""
         network = Network(architecture, len(classes))
-        for index, part in enumerate(self.parts):
-            network.encoders[index] = Frozen(part.encoder.width) if part.frozen else deepcopy(part.encoder)
+        for index, pretrained in enumerate(self.encoders):
+            network.encoders[index] = (
+                CachedEncoder(pretrained.encoder.width) if pretrained.frozen else deepcopy(pretrained.encoder)
+            )
         if head_start or self.model:
             _give_head_start(network)
         if self.model:
@@ -145,10 +133,12 @@ def _public_name(source: PathLike) -> str:
     return Path(source).resolve().name if Path(source).exists() else str(source)
 
 
-def _parts_of(network: Network) -> list[Part]:
+def _encoders_of(network: Network) -> list[PretrainedEncoder]:
     return [
-        Part(settings.model_copy(update={"name": _public_name(settings.name)}) if settings.config else settings, own)
-        for settings, own in zip(network.architecture.encoders, network.each_encoder(), strict=True)
+        PretrainedEncoder(
+            settings.model_copy(update={"name": _public_name(settings.name)}) if settings.config else settings, encoder
+        )
+        for settings, encoder in zip(network.architecture.encoders, network.each_encoder(), strict=True)
     ]
 
 

@@ -1,20 +1,20 @@
 """Measuring a network on held-out windows, and tuning its boxes there."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
 
 from earmark.core.arrays import Floats
 from earmark.core.scores import Scores
-from earmark.data.cache import Cached
+from earmark.data.cache import CachedWindows
 from earmark.metrics.evaluation import measure
-from earmark.metrics.outputs import Output
+from earmark.metrics.outputs import SystemOutput
 from earmark.nn.cpu.threads import on_each_core
 from earmark.nn.network import Network
+from earmark.postprocessing.methods import setting_type
 from earmark.postprocessing.params import Params
-from earmark.postprocessing.tuning import Tuned, tune_params
+from earmark.postprocessing.tuning import DEFAULT_METHOD, Tuned, tune_params
 from earmark.training.cached_encoders import predict
 from earmark.training.recipe import Boxing
 
@@ -23,7 +23,7 @@ _BATCH = 8
 
 
 class HeldOut:
-    def __init__(self, data: Cached) -> None:
+    def __init__(self, data: CachedWindows) -> None:
         self.data, self.truth = data, data.windows.truth()
         self.metric = "psds1" if len(self.truth) else "clip_average_precision"
         """Weak labels say nothing of time."""
@@ -42,15 +42,15 @@ class HeldOut:
         assert self.truth.durations is not None
         values, edges, clip_scores = [], [], []
         recordings = np.split(np.arange(len(windows)), np.flatnonzero(np.diff(windows.owners)) + 1)
-        for own, duration in zip(recordings, self.truth.durations, strict=True):
-            numbers = (windows.numbers[own, None] * frames.shape[1] + np.arange(frames.shape[1])).ravel()
+        for rows, duration in zip(recordings, self.truth.durations, strict=True):
+            numbers = (windows.numbers[rows, None] * frames.shape[1] + np.arange(frames.shape[1])).ravel()
             starts = np.union1d(numbers, [0, *(numbers + 1)])
             scores = np.zeros((len(starts), frames.shape[2]), np.float32)
-            scores[np.searchsorted(starts, numbers)] = frames[own].reshape(len(numbers), -1)
+            scores[np.searchsorted(starts, numbers)] = frames[rows].reshape(len(numbers), -1)
             inside = max(np.searchsorted(starts, duration / windows.frame_length - 1), 1)  # the last frame runs on
             values.append(scores[:inside])
             edges.append(np.append(starts[:inside] * windows.frame_length, duration))
-            clip_scores.append(clips[own].max(axis=0))
+            clip_scores.append(clips[rows].max(axis=0))
         return Scores.from_arrays(
             values,
             edges=edges,
@@ -64,19 +64,20 @@ class HeldOut:
         """What decides between checkpoints: the metric after the paper's median filter."""
         scores = self.scores(network)
         median = Params.default(scores.classes, method="median", settings={"frames": MEDIAN_FRAMES})
-        output = median.output(scores) if self.metric == "psds1" else Output.of_scores(scores)
+        output = median.output(scores) if self.metric == "psds1" else SystemOutput.of_scores(scores)
         result = measure(output, self.truth, [self.metric])
         # PSDS is 0 for as long as the classes' spread exceeds their mean, and the mean then breaks the tie.
-        return result[self.metric] + 1e-6 * float(np.mean([own[self.metric] for own in result.per_class.values()]))
+        return result[self.metric] + 1e-6 * float(
+            np.mean([figures[self.metric] for figures in result.per_class.values()])
+        )
 
     def tune(self, scores: Scores, boxing: Boxing, steps: tuple[float, ...] | None = None) -> Tuned:
         """`steps` is the grid of τ."""
-        options: dict[str, Any] = {"method": boxing.method} if boxing.method else {}
-        if steps and boxing.method not in ("median", "tsebb"):
-            options["grid"] = {"step": steps}
+        method = boxing.method or DEFAULT_METHOD
+        grid = {"step": steps} if steps and "step" in setting_type(method).grid else None
         if self.metric != "psds1":
-            return tune_params(scores, self.truth, metric="clip_f1", **options)
-        return tune_params(scores, self.truth, also=["segment_f1"], **options)
+            return tune_params(scores, self.truth, metric="clip_f1", method=method, grid=grid)
+        return tune_params(scores, self.truth, also=["segment_f1"], method=method, grid=grid)
 
 
 def paper_figures(

@@ -12,13 +12,14 @@ import numpy as np
 
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events, Span
+from earmark.core.files import files_below
 from earmark.core.limits import MAX_SECONDS, too_long
 from earmark.core.names import match_recordings, recording_id
 from earmark.formats.events import audacity, raven
 from earmark.formats.events.event_table import LabelChoice, events_of, names_of, one_spelling, spans_of
 from earmark.formats.events.json_events import read_json_events, table_of_mapping
 from earmark.formats.events.rttm import read_rttm
-from earmark.formats.folders import files_below, recording_of
+from earmark.formats.folders import recording_of
 from earmark.formats.tables.delimited import find_header, parse_table
 from earmark.formats.tables.table import NotLabelsError, Table
 from earmark.formats.text import read_text

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from earmark.core.errors import EarmarkError, some_of
-from earmark.core.files import PathLike, atomic
+from earmark.core.files import PathLike, atomic, files_below
 from earmark.core.limits import MAX_CLASSES, MAX_ROWS, check_count, check_unpacked
 from earmark.core.scores import Scores
-from earmark.formats.folders import files_below, files_for
+from earmark.formats.folders import files_for
 from earmark.formats.replacing import kept
 from earmark.formats.scores.dcase import in_one_set, read_score_tables, scores_of_frame, write_score_tables
 from earmark.formats.tables.delimited import read_table

@@ -42,16 +42,16 @@ def attend(x: Floats, attention: Attention, repeated: int, repeats: int) -> Floa
     gains, units = np.ones((bins, 1 + len(attention.logit_bias)), np.float32), attention.logit_weight.shape[1]
     for bin_ in range(bins):
         for first in range(0, len(attention.logit_bias), KERNELS):
-            own, peak, total = gains[bin_, 1 + first :], np.float32(-np.inf), np.float32(0)
+            shares, peak, total = gains[bin_, 1 + first :], np.float32(-np.inf), np.float32(0)
             for kernel in range(KERNELS):
                 logit = _dot(attention.logit_weight[first + kernel], hidden[bin_, first // KERNELS * units :])
-                own[kernel] = logit + attention.logit_bias[first + kernel]
-                peak = max(peak, own[kernel])
+                shares[kernel] = logit + attention.logit_bias[first + kernel]
+                peak = max(peak, shares[kernel])
             for kernel in range(KERNELS):
-                own[kernel] = np.exp(own[kernel] - peak)
-                total += own[kernel]
+                shares[kernel] = np.exp(shares[kernel] - peak)
+                total += shares[kernel]
             for kernel in range(KERNELS):
-                own[kernel] /= total
+                shares[kernel] /= total
     return gains
 
 

@@ -42,9 +42,9 @@ def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 def in_parts(work: Callable[[int, int], None], count: int) -> None:
     """`work(0, count)`, cut into a range per core where `on_each_core` has fewer items than cores."""
     parts = min(getattr(_this_thread, "cores", 1), count)
-    own, *others = pairwise(count * part // parts for part in range(parts + 1))
+    first, *others = pairwise(count * part // parts for part in range(parts + 1))
     offered = [_this_thread.pool.submit(work, *part) for part in others]
-    work(*own)
+    work(*first)
     for part, future in zip(others, offered, strict=True):
         work(*part) if future.cancel() else future.result()  # another caller may have taken the spare cores
 

@@ -35,8 +35,8 @@ def checked_config(name: str, config: dict[str, Any]) -> dict[str, Any]:
     kind = config.get("model_type")
     if kind not in (kinds := ("whisper", *_WAVEFORM_TYPES)):
         raise EarmarkError(f"{name} is a {kind} model, and an encoder must be one of {', '.join(kinds)}")
-    own = transformers.AutoConfig.for_model(kind).to_dict().keys() - transformers.PretrainedConfig().to_dict().keys()
-    return {"model_type": kind} | {key: value for key, value in (config | _OVERRIDES).items() if key in own}
+    known = transformers.AutoConfig.for_model(kind).to_dict().keys() - transformers.PretrainedConfig().to_dict().keys()
+    return {"model_type": kind} | {key: value for key, value in (config | _OVERRIDES).items() if key in known}
 
 
 class Whisper(Encoder):

@@ -4,18 +4,25 @@ The filter's output Δ rises exactly where s(t + τ/2) − s(t) > s(t) − s(t �
 elsewhere a tentative event. As no running sum decides this, a stretch gives the same boxes wherever it lies.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import lean
+from earmark.core.compiled import allocation_free
 from earmark.core.errors import EarmarkError
 from earmark.core.tracks import NEVER, Track, to_ticks
-from earmark.postprocessing.methods.base import Setting, per_lane
+from earmark.postprocessing.methods.base import (
+    Grid,
+    GridSearch,
+    Setting,
+    Trial,
+    per_sequence,
+    same_setting,
+)
 
 # A tentative event, with the gap before it. Areas are scores times microseconds.
 _EVENT = np.dtype([("onset", "i8"), ("offset", "i8"), *((name, "f8") for name in ("area", "peak", "gap_area", "gap"))])
@@ -38,6 +45,8 @@ class CSebb(Setting):
     merge_rel: float | None = None
     """γ as a ratio. It is 2 where neither is given."""
 
+    grid: ClassVar[Grid] = {"step": (0.32, 0.48, 0.64), "merge_abs": (0.15, 0.2, 0.3), "merge_rel": (1.5, 2.0, 3.0)}
+
     def __post_init__(self) -> None:
         if self.merge_abs is None and self.merge_rel is None:
             object.__setattr__(self, "merge_rel", 2.0)
@@ -49,6 +58,20 @@ class CSebb(Setting):
     def boxer(cls, settings: Sequence[Self], choice: Ints) -> "ChangeBoxer":
         return ChangeBoxer(settings, choice)
 
+    @classmethod
+    def search(cls, search: GridSearch) -> list[Trial]:
+        check_range(search.frames)
+        choice = same_setting(search.bounds)
+
+        def trials() -> Iterator[Trial]:
+            for step in search.grid["step"]:
+                tentative = cls.boxer([cls(step)], choice).tentative(search.frames, search.bounds, True)
+                for key in ("merge_abs", "merge_rel"):
+                    for setting in (cls(step, **{key: value}) for value in search.grid[key]):
+                        yield Trial(setting, cls.boxer([setting], choice).merge(tentative, True))
+
+        return search.best(trials())
+
 
 class Tentative(NamedTuple):
     """Unmerged events. They depend on τ alone, so a search finds them once for all γ."""
@@ -56,7 +79,7 @@ class Tentative(NamedTuple):
     events: NDArray[Any]
     bounds: Ints
     unfinished: NDArray[Any]
-    """Per lane, the event or gap that the frames so far end in. Its offset is the time reached."""
+    """Per sequence, the event or gap that the frames so far end in. Its offset is the time reached."""
 
 
 def check_range(frames: Track) -> None:
@@ -69,13 +92,13 @@ def check_range(frames: Track) -> None:
 
 
 class ChangeBoxer:
-    """Finds tentative events, then merges them. `longest` ends each lane's boxes after so many microseconds."""
+    """Finds tentative events, then merges them. `longest` ends each sequence's boxes after so many microseconds."""
 
     def __init__(self, settings: Sequence[CSebb], choice: Ints, longest: Ints | None = None) -> None:
         self._longest = np.full(len(choice), NEVER) if longest is None else longest
-        self.halves: Ints = to_ticks(per_lane(settings, choice, "step") / 2)
-        self._absolute = per_lane(settings, choice, "merge_abs", np.inf)
-        self._relative = per_lane(settings, choice, "merge_rel", np.inf)
+        self.halves: Ints = to_ticks(per_sequence(settings, choice, "step") / 2)
+        self._absolute = per_sequence(settings, choice, "merge_abs", np.inf)
+        self._relative = per_sequence(settings, choice, "merge_rel", np.inf)
         self._unfinished, self._open = _NOTHING.repeat(len(choice)), _NOTHING.repeat(len(choice))
 
     def feed(self, frames: Track, bounds: Ints, last: bool) -> Track:
@@ -84,8 +107,8 @@ class ChangeBoxer:
 
     def tentative(self, frames: Track, bounds: Ints, last: bool) -> Tentative:
         events, ends = np.empty(3 * len(frames) // 2 + 2 * len(bounds), _EVENT), np.zeros(len(bounds), np.int64)
-        lanes = frames.onsets, frames.offsets, frames.values, bounds
-        _find_events(*lanes, self.halves, self._longest, self._unfinished, last, events, ends)
+        sequences = frames.onsets, frames.offsets, frames.values, bounds
+        _find_events(*sequences, self.halves, self._longest, self._unfinished, last, events, ends)
         return Tentative(events[: ends[-1]], ends, self._unfinished)
 
     def merge(self, tentative: Tentative, last: bool) -> Track:
@@ -108,13 +131,13 @@ class ChangeBoxer:
         return settled
 
     def open_onsets(self) -> Ints:
-        """Where each lane's open box starts, and where its unfinished event does. No other box starts before now."""
+        """Per sequence, where its open box starts, and where its unfinished event does. No other box has started."""
         unfinished = self._unfinished
         upcoming = np.where(unfinished["peak"] == _NO_PEAK, unfinished["offset"], unfinished["onset"])
         return np.array([np.where(self._open["peak"] == _NO_PEAK, upcoming, self._open["onset"]), upcoming])
 
 
-@lean
+@allocation_free
 def _find_events(
     onsets: Ints,
     offsets: Ints,
@@ -129,10 +152,13 @@ def _find_events(
 ) -> None:
     """Walks the pieces in which the scores behind, here and ahead are all constant."""
     count = 0
-    for lane in range(len(halves)):
-        starts, stops = onsets[bounds[lane] : bounds[lane + 1]], offsets[bounds[lane] : bounds[lane + 1]]
-        scores, half, state = values[bounds[lane] : bounds[lane + 1]], halves[lane], unfinished[lane]
-        onset, area, peak, limit = state["onset"], state["area"], state["peak"], longest[lane]
+    for sequence in range(len(halves)):
+        starts, stops = (
+            onsets[bounds[sequence] : bounds[sequence + 1]],
+            offsets[bounds[sequence] : bounds[sequence + 1]],
+        )
+        scores, half, state = values[bounds[sequence] : bounds[sequence + 1]], halves[sequence], unfinished[sequence]
+        onset, area, peak, limit = state["onset"], state["area"], state["peak"], longest[sequence]
         now, gap_area, gap = max(state["offset"], starts[0]), state["gap_area"], state["gap"]
         # For each of the three: how many frames it has entered, its score, and when it enters the next.
         frames, one = np.uint64(len(scores)), np.uint64(1)
@@ -174,10 +200,10 @@ def _find_events(
             now = then
         state["onset"], state["offset"], state["area"], state["peak"] = onset, now, area, peak
         state["gap_area"], state["gap"] = gap_area, gap
-        ends[lane + 1] = count
+        ends[sequence + 1] = count
 
 
-@lean
+@allocation_free
 def _merge(
     events: NDArray[Any],
     bounds: Ints,
@@ -191,17 +217,21 @@ def _merge(
     offsets: Ints,
     means: Floats,
 ) -> int:
-    """Grows each lane's open box by the events that follow it, until a gap is too deep."""
+    """Grows each sequence's open box by the events that follow it, until a gap is too deep."""
     count = 0
-    for lane in range(len(open_boxes)):
-        box, stop = open_boxes[lane], bounds[lane + 1]
+    for sequence in range(len(open_boxes)):
+        box, stop = open_boxes[sequence], bounds[sequence + 1]
         onset, offset, area, peak = box["onset"], box["offset"], box["area"], box["peak"]
-        for row in range(bounds[lane], stop + 1):
+        for row in range(bounds[sequence], stop + 1):
             # An unfinished gap can only get deeper, so it may end the box already.
-            event = events[row] if row < stop else unfinished[lane]
+            event = events[row] if row < stop else unfinished[sequence]
             top, gap = max(peak, event["peak"]), event["gap"]
-            shallow = top - gap < absolute[lane] and (top + _RATIO_OFFSET) / (gap + _RATIO_OFFSET) < relative[lane]
-            if peak != _NO_PEAK and (not shallow or event["offset"] - onset > longest[lane] or (last and row == stop)):
+            shallow = (
+                top - gap < absolute[sequence] and (top + _RATIO_OFFSET) / (gap + _RATIO_OFFSET) < relative[sequence]
+            )
+            if peak != _NO_PEAK and (
+                not shallow or event["offset"] - onset > longest[sequence] or (last and row == stop)
+            ):
                 onsets[count], offsets[count], means[count] = onset, offset, min(area / (offset - onset), 1.0)
                 count, peak = count + 1, _NO_PEAK
             if row < stop:

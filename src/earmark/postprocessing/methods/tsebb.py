@@ -1,19 +1,28 @@
-"""The two methods that threshold median-filtered frames: the usual one, and tSEBBs (Ebbers et al. 2024, §3)."""
+"""tSEBBs: boxes from a fixed threshold on median-filtered frames (Ebbers et al. 2024, §3)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import lean
+from earmark.core.compiled import allocation_free
 from earmark.core.limits import MAX_FILTER_FRAMES
-from earmark.core.median_filter import median_filter
+from earmark.core.median_filter import MEDIAN_LENGTHS, median_filter
 from earmark.core.tracks import NEVER, SECOND, Track
-from earmark.postprocessing.methods.base import Setting, per_lane
+from earmark.postprocessing.methods.base import (
+    TWENTIETHS,
+    Grid,
+    GridSearch,
+    Setting,
+    Trial,
+    per_sequence,
+    same_setting,
+)
 
+FILTER_GRID: Grid = {"length": MEDIAN_LENGTHS, "frames": ()}
 _BOX = np.dtype([("onset", "i8"), ("offset", "i8"), ("area", "f8")])
 
 
@@ -28,6 +37,8 @@ class TSebb(Setting):
     extent: float = 0.5
     """λ_ext."""
 
+    grid: ClassVar[Grid] = {**FILTER_GRID, "extent": TWENTIETHS}
+
     def __post_init__(self) -> None:
         self._require("length", 0, 86_400)
         self._require("frames", 1, MAX_FILTER_FRAMES)
@@ -36,45 +47,33 @@ class TSebb(Setting):
     def boxer(cls, settings: Sequence[Self], choice: Ints) -> "ThresholdBoxer":
         return ThresholdBoxer(settings, choice)
 
-
-@dataclass(frozen=True)
-class Median(Setting):
-    """The decision threshold acts on filtered frames, so it moves an event's onset and offset too."""
-
-    length: float = 0.448
-    """The median filter's length in seconds. 0 is no filter."""
-    frames: int | None = None
-    """The length in frames, in place of `length`."""
-    floor: float | None = None
-    """λ_noPSDS, the lowest threshold that non-oracle PSDS uses."""
-
-    def __post_init__(self) -> None:
-        self.at(0.5)
-
-    def at(self, threshold: float) -> TSebb:
-        """The settings whose boxes are this method's events at a threshold."""
-        return TSebb(self.length, self.frames, threshold)
-
     @classmethod
-    def boxer(cls, settings: Sequence[Self], choice: Ints) -> "ThresholdBoxer":
-        return ThresholdBoxer([setting.at(0.5) for setting in settings], choice)
+    def search(cls, search: GridSearch) -> list[Trial]:
+        choice, starts = same_setting(search.bounds), search.frames.onsets[search.bounds[:-1]]
 
-    def track(self, frames: Track, bounds: Ints) -> Track:
-        return self.boxer([self], np.zeros(len(bounds) - 1, np.int64)).filter(frames, bounds, True)[0]
+        def trials() -> Iterator[Trial]:
+            for length in filter_lengths(search.grid):
+                filtered = cls.boxer([cls(**length)], choice).filter(search.frames, search.bounds, True)
+                for setting in (cls(**length, extent=extent) for extent in search.grid["extent"]):
+                    yield Trial(setting, cls.boxer([setting], choice).runs(*filtered, starts, True))
 
-    def decide(self, track: Track, threshold: float) -> Track:
-        return replace(track.at(threshold), trusted=track.values > (-np.inf if self.floor is None else self.floor))
+        return search.best(trials())
+
+
+def filter_lengths(grid: Grid) -> list[dict[str, Any]]:
+    """Each length of a grid as a setting's field, in seconds or in frames."""
+    return [{key: value} for key in ("length", "frames") for value in grid[key]]
 
 
 class ThresholdBoxer:
     """Filters the frames, then finds the runs above a threshold."""
 
     def __init__(self, settings: Sequence[TSebb], choice: Ints) -> None:
-        self._lengths, self._frames = per_lane(settings, choice, "length"), per_lane(settings, choice, "frames")
-        self._extents = per_lane(settings, choice, "extent")
+        self._lengths, self._frames = per_sequence(settings, choice, "length"), per_sequence(settings, choice, "frames")
+        self._extents = per_sequence(settings, choice, "extent")
         self._halves: Ints = np.empty(0, np.int64)
         self.reached = np.full(len(choice), -NEVER)
-        """Per lane, the time up to which the frames are filtered."""
+        """Per sequence, the time up to which the frames are filtered."""
         self._open = np.zeros(len(choice), _BOX)
 
     def feed(self, frames: Track, bounds: Ints, last: bool) -> Track:
@@ -89,9 +88,9 @@ class ThresholdBoxer:
             self._halves = np.rint(lengths / 2).astype(np.int64)
         return median_filter(frames, bounds, self._halves, done=self.reached, last=last)
 
-    def runs(self, filtered: Track, plain: Floats, lane_starts: Ints, last: bool) -> Track:
+    def runs(self, filtered: Track, plain: Floats, sequence_starts: Ints, last: bool) -> Track:
         """The second step."""
-        bounds = np.append(np.searchsorted(filtered.onsets, lane_starts), len(filtered))
+        bounds = np.append(np.searchsorted(filtered.onsets, sequence_starts), len(filtered))
         boxes = np.empty(len(filtered) // 2 + 2 * len(bounds), _BOX)
         count = _runs_above(
             filtered.onsets, filtered.offsets, filtered.values, plain, bounds, self._extents, self._open, last, boxes
@@ -109,7 +108,7 @@ class ThresholdBoxer:
         return np.where(self._open["offset"] > self._open["onset"], self._open["onset"], self.reached)
 
 
-@lean
+@allocation_free
 def _runs_above(
     onsets: Ints,
     offsets: Ints,
@@ -122,11 +121,11 @@ def _runs_above(
     boxes: NDArray[Any],
 ) -> int:
     count = 0
-    for lane in range(len(extents)):
-        box, stop = open_boxes[lane], bounds[lane + 1]
+    for sequence in range(len(extents)):
+        box, stop = open_boxes[sequence], bounds[sequence + 1]
         onset, offset, area = box["onset"], box["offset"], box["area"]
-        for row in range(bounds[lane], stop + int(last)):
-            if row < stop and filtered[row] > extents[lane]:
+        for row in range(bounds[sequence], stop + int(last)):
+            if row < stop and filtered[row] > extents[sequence]:
                 if offset == onset:
                     onset, area = onsets[row], 0.0
                 offset = offsets[row]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints
-from earmark.core.compiled import inlined, lean
+from earmark.core.compiled import allocation_free, inlined
 from earmark.core.tracks import Track
 
 _OF_BOX = ("constant", "mean", "mean logit", "spread", "peak", "length", "length squared", "peak nearby")
@@ -28,7 +28,7 @@ def logit(scores: Floats) -> Floats:
     return np.log((scores + _OFFSET) / (1 + _OFFSET - scores))
 
 
-class Lanes(NamedTuple):
+class FrameSequences(NamedTuple):
     """Frames, as the kernels take them."""
 
     onsets: Ints
@@ -38,33 +38,33 @@ class Lanes(NamedTuple):
     bounds: Ints
 
     @classmethod
-    def of(cls, frames: Track, bounds: Ints) -> "Lanes":
+    def of(cls, frames: Track, bounds: Ints) -> "FrameSequences":
         return cls(frames.onsets, frames.offsets, frames.values, logit(frames.values), bounds)
 
-    def means(self, lanes: Ints, starts: Ints, stops: Ints) -> Floats:
+    def means(self, sequences: Ints, starts: Ints, stops: Ints) -> Floats:
         """The mean score of each stretch."""
-        means = np.empty(len(lanes))
-        _average(self, lanes, starts, stops, means)
+        means = np.empty(len(sequences))
+        _average(self, sequences, starts, stops, means)
         return means
 
-    def describe(self, lanes: Ints, starts: Ints, stops: Ints, steps: Ints) -> Floats:
-        """Box × feature. `steps` is each lane's time scale."""
-        features = np.empty((len(lanes), len(FEATURES)), np.float32)
-        _describe(self, lanes, starts, stops, steps, features)
+    def describe(self, sequences: Ints, starts: Ints, stops: Ints, steps: Ints) -> Floats:
+        """Box × feature. `steps` is each sequence's time scale."""
+        features = np.empty((len(sequences), len(FEATURES)), np.float32)
+        _describe(self, sequences, starts, stops, steps, features)
         return features
 
 
-@lean
-def _average(data: Lanes, lanes: Ints, starts: Ints, stops: Ints, means: Floats) -> None:
-    for row in range(len(lanes)):
-        means[row] = _levels(_lane(data, lanes[row]), starts[row], stops[row])[0]
+@allocation_free
+def _average(data: FrameSequences, sequences: Ints, starts: Ints, stops: Ints, means: Floats) -> None:
+    for row in range(len(sequences)):
+        means[row] = _levels(_frames_of(data, sequences[row]), starts[row], stops[row])[0]
 
 
-@lean
-def _describe(data: Lanes, lanes: Ints, starts: Ints, stops: Ints, steps: Ints, features: Floats) -> None:
-    for row in range(len(lanes)):
-        frames = _lane(data, lanes[row])
-        start, stop, step, out = starts[row], stops[row], steps[lanes[row]], features[row]
+@allocation_free
+def _describe(data: FrameSequences, sequences: Ints, starts: Ints, stops: Ints, steps: Ints, features: Floats) -> None:
+    for row in range(len(sequences)):
+        frames = _frames_of(data, sequences[row])
+        start, stop, step, out = starts[row], stops[row], steps[sequences[row]], features[row]
         mean, level, square, peak = _levels(frames, start, stop)
         length = np.log(min((stop - start) / step, _LONG))
         out[0], out[1], out[2], out[3] = 1, _logit(mean), level, np.sqrt(max(square - level * level, 0.0))
@@ -82,12 +82,12 @@ def _describe(data: Lanes, lanes: Ints, starts: Ints, stops: Ints, steps: Ints, 
 
 
 @inlined
-def _lane(data: Lanes, lane: int) -> tuple[Ints, Ints, Floats, Floats]:
-    own = slice(data.bounds[lane], data.bounds[lane + 1])
-    return data.onsets[own], data.offsets[own], data.scores[own], data.logits[own]
+def _frames_of(data: FrameSequences, sequence: int) -> tuple[Ints, Ints, Floats, Floats]:
+    rows = slice(data.bounds[sequence], data.bounds[sequence + 1])
+    return data.onsets[rows], data.offsets[rows], data.scores[rows], data.logits[rows]
 
 
-@lean
+@allocation_free
 def _levels(frames: tuple[Ints, Ints, Floats, Floats], start: int, stop: int) -> tuple[float, float, float, float]:
     """A stretch's mean score, mean logit, mean squared logit and highest score.
 

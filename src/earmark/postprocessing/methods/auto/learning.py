@@ -10,12 +10,12 @@ from earmark.core.compiled import THREAD_MEMORY, in_threads
 from earmark.core.tracks import FrameTracks, Track, to_ticks
 from earmark.metrics.criteria import Collar, Criterion, Intersection
 from earmark.metrics.truth import Truth
-from earmark.postprocessing.grids import Trial
-from earmark.postprocessing.methods.auto.boxer import Auto, Learned, Sustained, apart, corrected, predict, sigmoid
+from earmark.postprocessing.methods.auto.boxer import Learned, Sustained, apart, corrected, predict, sigmoid
 from earmark.postprocessing.methods.auto.features import FEATURES
 from earmark.postprocessing.methods.auto.overlaps import KEPT, suppress
 from earmark.postprocessing.methods.auto.proposals import LONGEST, Proposals, Proposer, time_scale
 from earmark.postprocessing.methods.auto.regression import Examples, Prior, fit, logistic, robust
+from earmark.postprocessing.methods.base import same_setting
 
 
 def _guess(weights: dict[str, float]) -> Floats:
@@ -41,6 +41,13 @@ _FLATTEST = 0.1
 _LEAST_PROPOSED = 0.5
 """A class keeps plain cSEBBs unless this share of its events are short enough for a proposal, and touched by one."""
 _LEAST_GROUP = 8
+
+
+class Fit(NamedTuple):
+    """What one sample taught about a class, and the boxes that this gives in every recording."""
+
+    learned: Learned
+    boxes: Track
 
 
 class _Match(NamedTuple):
@@ -83,7 +90,7 @@ class _Match(NamedTuple):
         return self.covered / _lengths(self.boxes)
 
 
-class _Class(NamedTuple):
+class _ClassProposals(NamedTuple):
     """What the fits of all samples share."""
 
     proposals: Proposals
@@ -105,65 +112,68 @@ def in_groups(labels: Sequence[int], frames: FrameTracks) -> list[Sequence[int]]
 
 def learn(
     frames: FrameTracks, samples: Truth, labels: Sequence[int], steps: Sequence[float], criterion: Criterion
-) -> list[list[Trial | None]]:
+) -> list[list[Fit | None]]:
     """Class × sample: what that sample's labels alone teach, or None where they are too few."""
     classes = in_threads(lambda label: _propose(frames, samples, label, steps), labels, memory_each=frames.memory_each)
 
-    def for_sample(sample: int) -> list[Trial | None]:
-        usable = [own for own in classes if own is not None and own.learnable[sample]]
-        trials = iter(_fit(usable, sample, steps, criterion) if usable else ())
-        return [next(trials) if own is not None and own.learnable[sample] else None for own in classes]
+    def for_sample(sample: int) -> list[Fit | None]:
+        usable = [proposed for proposed in classes if proposed is not None and proposed.learnable[sample]]
+        fits = iter(_fit(usable, sample, steps, criterion) if usable else ())
+        return [next(fits) if proposed is not None and proposed.learnable[sample] else None for proposed in classes]
 
     by_sample = in_threads(for_sample, range(len(samples.weights)), memory_each=frames.memory_each)
-    return [list(trials) for trials in zip(*by_sample, strict=True)]
+    return [list(fits) for fits in zip(*by_sample, strict=True)]
 
 
-def _propose(frames: FrameTracks, samples: Truth, label: int, steps: Sequence[float]) -> _Class | None:
+def _propose(frames: FrameTracks, samples: Truth, label: int, steps: Sequence[float]) -> _ClassProposals | None:
     track, bounds, events = frames[label], frames.scores.bounds, samples.events(label)
     if not len(events[0]):
         return None
-    everywhere = np.zeros(len(bounds) - 1, np.int64)
-    proposer = Proposer([steps], everywhere)
+    choice = same_setting(bounds)
+    proposer = Proposer([steps], choice)
     proposals = proposer.feed(track, bounds, True)
     boxes = proposals.onsets, proposals.offsets
     reviewed = _covered(boxes, samples.reviewed[label][:2]) == _lengths(boxes)
-    counted, match = reviewed & (samples.weights[:, proposals.lanes] > 0), _Match.of(boxes, events)
+    counted, match = reviewed & (samples.weights[:, proposals.sequences] > 0), _Match.of(boxes, events)
     on_event = (match.overlaps > 0) & (_lengths(match.events) <= LONGEST * proposer.scales[0])
     touched = np.array([len(np.unique(match.events[0][rows & on_event])) for rows in counted])
     learnable = touched > _LEAST_PROPOSED * samples.event_counts[label]
-    sustained = Sustained([steps], everywhere).feed(track, bounds, True)
-    return _Class(proposals, proposer.scales, sustained, events, match, counted, learnable)
+    sustained = Sustained([steps], choice).feed(track, bounds, True)
+    return _ClassProposals(proposals, proposer.scales, sustained, events, match, counted, learnable)
 
 
-def _fit(classes: Sequence[_Class], sample: int, steps: Sequence[float], criterion: Criterion) -> list[Trial]:
+def _fit(classes: Sequence[_ClassProposals], sample: int, steps: Sequence[float], criterion: Criterion) -> list[Fit]:
     """Each model learns from what the ones before it leave."""
-    fits = [_examples(own.proposals, own.match.agreement**_SHARPNESS, own.counted[sample]) for own in classes]
-    choices = _stored(fit(fits, logistic, _QUALITY))
-    rows = [_winning(own.proposals, choice) for own, choice in zip(classes, choices, strict=True)]
-    winners = [own.proposals.where(won) for own, won in zip(classes, rows, strict=True)]
-    counted = [own.counted[sample, won] for own, won in zip(classes, rows, strict=True)]
+    overlaps = [
+        _examples(proposed.proposals, proposed.match.agreement**_SHARPNESS, proposed.counted[sample])
+        for proposed in classes
+    ]
+    choices = _stored(fit(overlaps, logistic, _QUALITY))
+    rows = [_winning(proposed.proposals, choice) for proposed, choice in zip(classes, choices, strict=True)]
+    winners = [proposed.proposals.where(won) for proposed, won in zip(classes, rows, strict=True)]
+    counted = [proposed.counted[sample, won] for proposed, won in zip(classes, rows, strict=True)]
 
     scale, edges = to_ticks(time_scale(steps)), []
     for side in range(2):
         errors = []
-        for own, won, boxes, known in zip(classes, rows, winners, counted, strict=True):
-            moves = (own.match.events[side][won] - own.match.boxes[side][won]) / scale
-            errors.append(_examples(boxes, moves, known & (own.match.agreement[won] > _SAME_EVENT)))
+        for proposed, won, boxes, known in zip(classes, rows, winners, counted, strict=True):
+            moves = (proposed.match.events[side][won] - proposed.match.boxes[side][won]) / scale
+            errors.append(_examples(boxes, moves, known & (proposed.match.agreement[won] > _SAME_EVENT)))
         edges.append(_stored(fit(errors, robust(_EDGE_ERROR), _EDGE, rounds=_EDGE_ROUNDS)))
     matches = [
-        _Match.of(corrected(boxes, onset, offset, own.scales), own.events)
-        for own, boxes, onset, offset in zip(classes, winners, edges[0], edges[1], strict=True)
+        _Match.of(corrected(boxes, onset, offset, proposed.scales), proposed.events)
+        for proposed, boxes, onset, offset in zip(classes, winners, edges[0], edges[1], strict=True)
     ]
     confidences = _fit_confidence(winners, matches, counted, criterion)
 
-    trials = []
-    for own, boxes, match, *models in zip(classes, winners, matches, choices, *edges, confidences, strict=True):
+    fits = []
+    for proposed, boxes, match, *models in zip(classes, winners, matches, choices, *edges, confidences, strict=True):
         track, left = apart(
-            Track(match.boxes[0], match.boxes[1], sigmoid(predict(boxes.features, models[-1]))), own.sustained
+            Track(match.boxes[0], match.boxes[1], sigmoid(predict(boxes.features, models[-1]))), proposed.sustained
         )
         learned = Learned(tuple(steps), *(tuple(weights.tolist()) for weights in models))
-        trials.append(Trial(Auto(learned=learned), Track.join([own.sustained, track.where(left)])))
-    return trials
+        fits.append(Fit(learned, Track.join([proposed.sustained, track.where(left)])))
+    return fits
 
 
 def _fit_confidence(

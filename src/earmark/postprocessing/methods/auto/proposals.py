@@ -1,4 +1,4 @@
-"""Rival boxes for every sound: the cSEBBs of several filter lengths and merge rules, in scores and in their logits."""
+"""Proposals for each sound: the cSEBBs of several filter lengths and merge rules, in scores and in their logits."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,11 +9,11 @@ import numpy as np
 
 from earmark.core.arrays import Bools, Floats, Ints
 from earmark.core.tracks import NEVER, Track, to_ticks
-from earmark.postprocessing.methods.auto.features import LOGIT_LIMIT, REACH, Lanes
+from earmark.postprocessing.methods.auto.features import LOGIT_LIMIT, REACH, FrameSequences
 from earmark.postprocessing.methods.csebb import ChangeBoxer, CSebb, check_range
 
 LONGEST = 20
-"""Steps that a proposal may last. Its rivals wait for its end, so this bounds a stream's delay and memory."""
+"""Steps that a proposal may last. Those that overlap it wait for its end, so this bounds a stream's delay."""
 
 _RULES = ({"merge_rel": 3.0}, {"merge_abs": 0.15}), ({"merge_abs": 0.12},)
 """For scores, and for logits scaled to 0 to 1. The latter find the edges of faint sounds."""
@@ -26,7 +26,7 @@ _RISE = 0.005
 class Proposals(NamedTuple):
     """Distinct boxes, in order of onset."""
 
-    lanes: Ints
+    sequences: Ints
     onsets: Ints
     offsets: Ints
     features: Floats
@@ -48,15 +48,17 @@ def time_scale(steps: Sequence[float]) -> float:
 
 
 class Proposer:
-    """Lane i has the filter lengths `steps[choice[i]]`. A proposal comes out once the frames around it are in."""
+    """Sequence i has the filter lengths `steps[choice[i]]`. A proposal comes out once the frames around it are in."""
 
     def __init__(self, steps: Sequence[Sequence[float]], choice: Ints) -> None:
-        self.scales: Ints = to_ticks([time_scale(own) for own in steps])[choice]
+        self.scales: Ints = to_ticks([time_scale(class_steps) for class_steps in steps])[choice]
         self._finders: list[tuple[int, list[ChangeBoxer]]] = []
         longest = LONGEST * self.scales
         for rank, (view, rules) in product(range(max(map(len, steps))), enumerate(_RULES)):
-            settings = ([CSebb(own[rank % len(own)], **rule) for own in steps] for rule in rules)
-            self._finders.append((view, [ChangeBoxer(own, choice, longest) for own in settings]))
+            settings = (
+                [CSebb(class_steps[rank % len(class_steps)], **rule) for class_steps in steps] for rule in rules
+            )
+            self._finders.append((view, [ChangeBoxer(rule_settings, choice, longest) for rule_settings in settings]))
         self._boxers = [boxer for _, boxers in self._finders for boxer in boxers]
         self._halves = np.array([boxer.halves for boxer in self._boxers])
         self._waiting: Ints = np.empty((3, 0), np.int64)
@@ -65,17 +67,23 @@ class Proposer:
 
     def feed(self, frames: Track, bounds: Ints, last: bool) -> Proposals:
         check_range(frames)
-        data, ends = Lanes.of(frames, bounds), frames.offsets[bounds[1:] - 1]
+        data, ends = FrameSequences.of(frames, bounds), frames.offsets[bounds[1:] - 1]
         views = frames, replace(frames, values=((data.logits / LOGIT_LIMIT + 1) / 2).clip(0, 1))
         found: list[Track] = []
         for view, boxers in self._finders:
             tentative = boxers[0].tentative(views[view], bounds, last)
             found += (boxer.merge(tentative, last) for boxer in boxers)
-        onsets, offsets = np.concatenate([own.onsets for own in found]), np.concatenate([own.offsets for own in found])
-        lanes, finders = np.searchsorted(ends, offsets), np.repeat(np.arange(len(found)), [len(own) for own in found])
-        rising = _rises(data, lanes, onsets, self._halves[finders, lanes])
+        onsets, offsets = (
+            np.concatenate([track.onsets for track in found]),
+            np.concatenate([track.offsets for track in found]),
+        )
+        sequences, finders = (
+            np.searchsorted(ends, offsets),
+            np.repeat(np.arange(len(found)), [len(track) for track in found]),
+        )
+        rising = _rises(data, sequences, onsets, self._halves[finders, sequences])
 
-        boxes = np.concatenate([self._waiting, np.stack([lanes, onsets, offsets])[:, rising]], axis=1)
+        boxes = np.concatenate([self._waiting, np.stack([sequences, onsets, offsets])[:, rising]], axis=1)
         boxes = boxes[:, np.lexsort((boxes[2], boxes[1]))]
         boxes = boxes[:, np.diff(boxes, axis=1, prepend=-1).any(axis=0)]
         boxes = boxes[:, data.means(*boxes.copy()) > _FAINTEST]
@@ -83,21 +91,21 @@ class Proposer:
         self._waiting = boxes[:, ~ready]
         if not last:
             self._look_ahead(data)
-        lanes, onsets, offsets = boxes[:, ready].copy()
-        features = data.describe(lanes, onsets, offsets, self.scales)
-        return Proposals(lanes, onsets, offsets, features, frames.onsets[bounds[lanes]], ends[lanes])
+        sequences, onsets, offsets = boxes[:, ready].copy()
+        features = data.describe(sequences, onsets, offsets, self.scales)
+        return Proposals(sequences, onsets, offsets, features, frames.onsets[bounds[sequences]], ends[sequences])
 
-    def _look_ahead(self, data: Lanes) -> None:
+    def _look_ahead(self, data: FrameSequences) -> None:
         """A box whose onset does not rise will be dropped. So an event is not held up by the quiet that follows it."""
         begun = np.array([boxer.open_onsets() for boxer in self._boxers]).swapaxes(0, 1)
         reached = np.array([boxer.needed for boxer in self._boxers]) + self._halves
-        lanes, halves = np.broadcast_arrays(np.arange(len(self.scales)), self._halves, begun)[:2]
-        rising = _rises(data, lanes.flatten(), begun.flatten(), halves.flatten()).reshape(begun.shape)
+        sequences, halves = np.broadcast_arrays(np.arange(len(self.scales)), self._halves, begun)[:2]
+        rising = _rises(data, sequences.flatten(), begun.flatten(), halves.flatten()).reshape(begun.shape)
         self.settled = np.where(rising, begun, reached).min(axis=(0, 1))
         np.minimum.at(self.settled, self._waiting[0], self._waiting[1])
         self.needed = np.minimum((begun - halves).min(axis=(0, 1)), self.settled - REACH * self.scales)
 
 
-def _rises(data: Lanes, lanes: Ints, onsets: Ints, halves: Ints) -> Bools:
+def _rises(data: FrameSequences, sequences: Ints, onsets: Ints, halves: Ints) -> Bools:
     """Whether the step filter's output is clearly positive at each onset."""
-    return data.means(lanes, onsets, onsets + halves) > data.means(lanes, onsets - halves, onsets) + _RISE
+    return data.means(sequences, onsets, onsets + halves) > data.means(sequences, onsets - halves, onsets) + _RISE

@@ -78,7 +78,7 @@ def fit(classes: Sequence[Examples], loss: Loss, prior: Prior, *, rounds: int = 
             prior.to_guess * prior.guess + ties @ alone.sum(axis=0),
         )
         change = alone + inverses @ ties @ shared - weights
-        moves = [np.einsum("fe,f->e", *own) for own in zip(columns, change.astype(np.float32), strict=True)]
+        moves = [np.einsum("fe,f->e", *operands) for operands in zip(columns, change.astype(np.float32), strict=True)]
         moved = max(float(np.abs(move).sum()) / max(len(move), 1) for move in moves)
         share = 1 / max(moved / _STRIDE, 1)
         weights += share * change
