@@ -10,8 +10,8 @@ import torch
 
 import earmark
 from earmark.audio.reading import read_audio
+from earmark.models.importers.encoders import read_pretrained_file
 from earmark.models.pretrained import pretrained_network
-from earmark.models.pretrained_files import read_pretrained_file
 
 # Features, embeddings, scores.
 TOLERANCES = {

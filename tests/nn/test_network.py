@@ -13,7 +13,7 @@ import torch
 from earmark.config.architecture import BlockShape, NetworkSettings, parse_branches
 from earmark.config.presets import PRESETS
 from earmark.core.errors import EarmarkError
-from earmark.models.published import load_published
+from earmark.models.importers.mdfd import load_published
 from earmark.models.scorer import Scorer
 from earmark.nn.crnn import CRNN
 from earmark.nn.dynamic import DynamicConv

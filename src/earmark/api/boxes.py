@@ -11,7 +11,8 @@ from earmark.core.inputs import Threshold
 from earmark.formats.events.writing import write_events
 from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.scores.files import read_scores
-from earmark.postprocessing.params import UNTUNED_METHOD, Params
+from earmark.postprocessing import UNTUNED_METHOD
+from earmark.postprocessing.params import Params
 
 
 def boxes(

@@ -8,17 +8,16 @@ from typing import cast
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike
-from earmark.core.inputs import Threshold
-from earmark.detection.choices import Classes, Models, members_of, read_models, task_for
+from earmark.core.inputs import Audio, Models, Names, Precision, Threshold
+from earmark.detection.choices import members_of, read_models, task_for
 from earmark.detection.destinations import Destinations
 from earmark.detection.journal import Journal, fingerprint
 from earmark.detection.pipeline import run
 from earmark.detection.progress import Progress
 from earmark.detection.recording import Outcome
 from earmark.detection.results import Outcomes
-from earmark.detection.sources import Audio, Source, sources_of
+from earmark.detection.sources import Source, sources_of
 from earmark.formats.scores.files import write_scores
-from earmark.nn.devices import Precision
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +31,7 @@ def detect(
     format: str | None = None,
     threshold: Threshold = None,
     all: bool = False,
-    classes: Classes = None,
+    classes: Names | None = None,
     channel: int | None = None,
     scores: PathLike | None = None,
     report: PathLike | None = None,

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 from earmark.core.errors import some_of
 from earmark.core.events import Events
-from earmark.core.inputs import Threshold
+from earmark.core.inputs import Audio, Models, Names, Precision, Threshold
 from earmark.core.scores import Scores
-from earmark.detection.choices import Classes, Models, members_of, read_models, task_for
+from earmark.detection.choices import members_of, read_models, task_for
 from earmark.detection.live import Listener
 from earmark.detection.pipeline import run
 from earmark.detection.results import Outcomes
-from earmark.detection.sources import Audio, sources_of
+from earmark.detection.sources import sources_of
 from earmark.models.model import Model
-from earmark.nn.devices import Precision
 
 
 class Detector:
@@ -37,7 +36,7 @@ class Detector:
         sample_rate: int | None = None,
         threshold: Threshold = None,
         all: bool = False,
-        classes: Classes = None,
+        classes: Names | None = None,
         channel: int | None = None,
     ) -> Events:
         """The events above each class's tuned threshold or above `threshold`, or with `all` every candidate.
@@ -49,7 +48,7 @@ class Detector:
         return Outcomes(run(self._members, task, sources_of(audio, sample_rate))).joined_events()
 
     def scores(
-        self, audio: Audio, *, sample_rate: int | None = None, classes: Classes = None, channel: int | None = None
+        self, audio: Audio, *, sample_rate: int | None = None, classes: Names | None = None, channel: int | None = None
     ) -> Scores:
         """The frame scores that events are made from.
 
@@ -65,7 +64,7 @@ class Detector:
         sample_rate: int,
         channels: int = 1,
         threshold: Threshold = None,
-        classes: Classes = None,
+        classes: Names | None = None,
         channel: int | None = None,
     ) -> Listener:
         """An object that takes live audio in blocks of any size, and gives the events that each completes.

@@ -17,11 +17,11 @@ from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
 from earmark.formats.classes import read_classes
 from earmark.models.audioset import read_class_list
+from earmark.models.importers.encoders import Pretrained, read_pretrained_file
+from earmark.models.importers.mdfd import class_count, load_published, read_checkpoint
 from earmark.models.model import Model, check_destination
 from earmark.models.named import DOWNLOADABLE
 from earmark.models.pretrained import frame_level_model
-from earmark.models.pretrained_files import Pretrained, read_pretrained_file
-from earmark.models.published import class_count, load_published, read_checkpoint
 from earmark.nn.front_end import RANGE_GROUP, FrontEnd
 from earmark.nn.network import Network
 from earmark.postprocessing.params import Params

@@ -10,9 +10,7 @@ from earmark.api.detector import load
 from earmark.audio.live import LiveAudio, open_microphone, read_pipe
 from earmark.core.arrays import Floats
 from earmark.core.events import Event
-from earmark.core.inputs import Threshold
-from earmark.detection.choices import Classes, Models
-from earmark.nn.devices import Precision
+from earmark.core.inputs import Models, Names, Precision, Threshold
 
 
 def listen(
@@ -23,7 +21,7 @@ def listen(
     channels: int = 1,
     encoding: str = "s16le",
     threshold: Threshold = None,
-    classes: Classes = None,
+    classes: Names | None = None,
     channel: int | None = None,
     device: str = "auto",
     precision: Precision = "auto",

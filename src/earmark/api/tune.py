@@ -10,10 +10,11 @@ from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike
 from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.scores.files import read_scores
+from earmark.postprocessing import DEFAULT_METHOD
 from earmark.postprocessing.compare import Comparison, compare_methods
 from earmark.postprocessing.methods import setting_type
 from earmark.postprocessing.params import Params
-from earmark.postprocessing.tuning import DEFAULT_METHOD, Tuned, tune_params
+from earmark.postprocessing.tuning import Tuned, tune_params
 
 
 def tune(

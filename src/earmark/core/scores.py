@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from earmark.core.arrays import Floats, Ints, as_array, bounds_of, rows_of
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.inputs import Array
 from earmark.core.limits import MAX_CLASSES, MAX_SECONDS, check_count, too_long
 
 
@@ -42,14 +43,14 @@ class Scores:
     @classmethod
     def from_arrays(
         cls,
-        values: Any,
+        values: Array,
         *,
         classes: Sequence[str],
-        edges: Any = None,
+        edges: Array | None = None,
         frame_length: float | None = None,
         recordings: Sequence[str] | None = None,
         durations: ArrayLike | None = None,
-        clip_scores: Any = None,
+        clip_scores: Array | None = None,
     ) -> Self:
         """Scores from a recording × frame × class array or tensor, or from a list of frame × class ones.
 

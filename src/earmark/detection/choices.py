@@ -6,18 +6,12 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from earmark.core.errors import EarmarkError, some_of
-from earmark.core.files import PathLike
-from earmark.core.inputs import Threshold
+from earmark.core.inputs import Models, Names, Precision, Threshold
 from earmark.detection.recording import Member, Task
 from earmark.metrics.outputs import class_thresholds
 from earmark.models.model import Model
 from earmark.models.named import model_folder
 from earmark.models.scorer import Scorer
-from earmark.nn.devices import Precision
-
-Models = PathLike | Sequence[PathLike]
-"""A model's name or folder, or several for an ensemble."""
-Classes = str | Sequence[str] | None
 
 
 def read_models(chosen: Models) -> list[Model]:
@@ -39,7 +33,7 @@ def members_of(models: Sequence[Model], device: str, precision: Precision) -> li
 
 def task_for(
     model: Model,
-    classes: Classes,
+    classes: Names | None,
     threshold: Threshold,
     channel: int | None,
     *,

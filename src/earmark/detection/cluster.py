@@ -11,12 +11,13 @@ from unittest.mock import patch
 import torch
 
 from earmark.core.errors import EarmarkError, require_extra
+from earmark.core.inputs import Precision
 from earmark.detection.choices import members_of
 from earmark.detection.pipeline import run
 from earmark.detection.recording import Outcome, Task
 from earmark.detection.sources import Source
 from earmark.models.model import Model
-from earmark.nn.devices import Precision, choose_device
+from earmark.nn.devices import choose_device
 
 LOCAL = "local"
 BATCH_BYTES, BATCH_FILES = 64 << 20, 64

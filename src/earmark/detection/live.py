@@ -1,7 +1,6 @@
 """Audio that is still being recorded."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from earmark.audio.samples import as_float, check_sample_rate, to_mono
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
+from earmark.core.inputs import Array
 from earmark.detection.recording import Member, Recording, Task
 
 NAME = "live"
@@ -29,7 +29,7 @@ class Listener:
         )
         self._heard = self._finished = False
 
-    def push(self, samples: Any) -> Events:
+    def push(self, samples: Array) -> Events:
         """The events that these samples complete. With several channels, a block is sample × channel."""
         block = as_float(samples, NAME)
         block = block[:, None] if block.ndim == 1 else block

@@ -11,21 +11,19 @@ from earmark.audio.files import find_audio
 from earmark.audio.reading import open_audio
 from earmark.audio.samples import ArrayDecoder
 from earmark.core.errors import EarmarkError
+from earmark.core.inputs import Audio
 
 Source = Path | ArrayDecoder
-Audio = Any
-"""A file or folder, a list of them, an array or tensor, or a dictionary from names to files or arrays."""
 
 ARRAY_NAME = "audio"
 
 
 def sources_of(audio: Audio, sample_rate: int | None) -> Mapping[str, Source]:
     """`sample_rate` is that of any samples in memory. Files state their own."""
-    if hasattr(audio, "shape") and not (audio.shape and _is_path(next(iter(audio), None))):
-        audio = {ARRAY_NAME: audio}
-    if isinstance(audio, Mapping) and audio:
-        return {str(name): _source(str(name), own, sample_rate) for name, own in audio.items()}
-    paths = list(audio) if isinstance(audio, Iterable) and not _is_path(audio) else [audio]
+    given: Any = {ARRAY_NAME: audio} if _is_samples(audio) else audio
+    if isinstance(given, Mapping) and given:
+        return {str(name): _source(str(name), recording, sample_rate) for name, recording in given.items()}
+    paths = list(given) if isinstance(given, Iterable) and not _is_path(given) else [given]
     if not all(map(_is_path, paths)):
         raise EarmarkError("audio is files or folders, one array or tensor, or a dictionary of name to samples")
     return find_audio(paths)
@@ -33,6 +31,11 @@ def sources_of(audio: Audio, sample_rate: int | None) -> Mapping[str, Source]:
 
 def opened(source: Source) -> AbstractContextManager[Decoder]:
     return open_audio(source) if isinstance(source, Path) else nullcontext(source)
+
+
+def _is_samples(audio: Any) -> bool:
+    """An array may also be a column of file names."""
+    return hasattr(audio, "shape") and not (audio.shape and _is_path(next(iter(audio), None)))
 
 
 def _is_path(value: object) -> bool:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from earmark.core.arrays import as_array
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
+from earmark.core.inputs import Array
 from earmark.core.scores import Scores
 from earmark.metrics.evaluation import measure
 from earmark.metrics.names import measure_named
@@ -33,7 +34,7 @@ class Accumulator:
         classes: Sequence[str],
         *,
         frame_length: float | None = None,
-        edges: Any = None,
+        edges: Array | None = None,
         metrics: Sequence[str] = ("psds1",),
     ) -> None:
         for name in metrics:
@@ -48,7 +49,7 @@ class Accumulator:
         self._truth: list[Events] = []
         self._count = 0
 
-    def update(self, scores: Any, truth: Any, *, durations: ArrayLike | None = None) -> None:
+    def update(self, scores: Array, truth: Array, *, durations: ArrayLike | None = None) -> None:
         """Add clips. `scores` is clip × frame × class, as an array, a tensor on any device, or a list of clips.
 
         `truth` is frame targets of the same shape, positive above 0.5, or per clip a list of (onset, offset, label).

@@ -11,7 +11,7 @@ import torch
 
 from earmark.config.architecture import ENCODER_RATE, EncoderSettings
 from earmark.core.errors import EarmarkError, require_extra, some_of
-from earmark.models.pretrained_files import Pretrained
+from earmark.models.importers.encoders import Pretrained
 from earmark.nn.encoders.hugging_face import WHISPER_POSITIONS, checked_config
 from earmark.nn.network import build_encoder
 

@@ -13,8 +13,8 @@ from earmark.core.files import PathLike
 from earmark.models import audioset
 from earmark.models.downloads import fetch
 from earmark.models.hugging_face import read_hugging_face
+from earmark.models.importers.encoders import Pretrained, read_pretrained_file
 from earmark.models.model import Model
-from earmark.models.pretrained_files import Pretrained, read_pretrained_file
 from earmark.nn.network import Network
 from earmark.postprocessing.params import Params
 

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from earmark.core.arrays import Floats
+from earmark.core.inputs import Precision
 from earmark.nn.cpu.threads import on_each_core
-from earmark.nn.devices import Precision, choose_device, uses_bfloat16
+from earmark.nn.devices import choose_device, uses_bfloat16
 from earmark.nn.frozen import FrozenFrontEnd, freeze
 from earmark.nn.network import Network
 

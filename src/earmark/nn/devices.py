@@ -1,13 +1,10 @@
 """Where a network runs, and in which precision."""
 
-from typing import Literal
-
 import torch
 
 from earmark.core.errors import EarmarkError
+from earmark.core.inputs import Precision
 from earmark.nn.cpu.products import HAS_BFLOAT16
-
-Precision = Literal["auto", "float32", "bfloat16"]
 
 
 def choose_device(name: str = "auto") -> torch.device:

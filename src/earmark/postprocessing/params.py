@@ -14,19 +14,19 @@ from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
-from earmark.core.inputs import Threshold
+from earmark.core.inputs import SettingValues, Threshold
 from earmark.core.limits import MAX_CLASSES, check_count
 from earmark.core.options import from_options
 from earmark.core.scores import Scores
 from earmark.core.tracks import FrameTracks, Track
 from earmark.formats.replacing import refuse_to_overwrite
 from earmark.metrics.outputs import SystemOutput, class_thresholds
+from earmark.postprocessing import UNTUNED_METHOD
 from earmark.postprocessing.methods import setting_type
 from earmark.postprocessing.methods.base import Setting
 from earmark.postprocessing.offline import box_scores
 from earmark.postprocessing.stream import Stream
 
-UNTUNED_METHOD = "csebb"
 FORMAT, VERSION = "earmark-params", 1
 
 
@@ -52,7 +52,7 @@ class Params:
         classes: Sequence[str],
         *,
         method: str = UNTUNED_METHOD,
-        settings: Mapping[str, Any] | None = None,
+        settings: SettingValues | None = None,
         clip_mask: bool = False,
     ) -> Self:
         """Untuned settings with a threshold of 0.5. `settings` changes some: one value, or a list with one per class.
@@ -73,7 +73,7 @@ class Params:
         return cls(method, tuple(classes), chosen, (0.5,) * len(classes), clip_mask)
 
     @classmethod
-    def from_dict(cls, stored: Any) -> Self:
+    def from_dict(cls, stored: object) -> Self:
         """The settings that `to_dict` gave."""
         if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
             raise EarmarkError("these are not post-processing settings that Earmark wrote")

@@ -1,13 +1,13 @@
 """Boxing one recording as its scores arrive."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints, as_array
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
+from earmark.core.inputs import Array
 from earmark.core.masking import mask_by_clip, require_clip_scores
 from earmark.core.tracks import NEVER, ORIGIN, SECOND, Track, to_ticks
 from earmark.postprocessing.methods.base import Boxer
@@ -31,7 +31,9 @@ class Stream:
         self.settled = 0.0
         """Seconds before which no further box will start."""
 
-    def push(self, values: Any, edges: Any, *, clip_scores: Any = None, duration: float | None = None) -> Events:
+    def push(
+        self, values: Array, edges: Array, *, clip_scores: Array | None = None, duration: float | None = None
+    ) -> Events:
         """The boxes that are final after these frames (frame × class), which have one more edge than frames.
 
         `clip_scores`, one per class, matter only to settings that mask with them. A `duration` says that these frames

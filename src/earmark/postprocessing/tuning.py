@@ -23,13 +23,13 @@ from earmark.metrics.psds import Psds
 from earmark.metrics.resampling import Groups, units_of
 from earmark.metrics.results import Evaluation, summarise
 from earmark.metrics.truth import Truth, align
+from earmark.postprocessing import DEFAULT_METHOD
 from earmark.postprocessing.methods import setting_type
 from earmark.postprocessing.methods.base import Grid, GridSearch, Setting, Trial
 from earmark.postprocessing.params import Params
 
 log = logging.getLogger(__name__)
 
-DEFAULT_METHOD = "auto"
 _ALTERNATIVES = (("length", "frames"), ("merge_abs", "merge_rel"))
 """Fields of which a grid needs values for only one."""
 

@@ -12,9 +12,10 @@ from earmark.metrics.evaluation import measure
 from earmark.metrics.outputs import SystemOutput
 from earmark.nn.cpu.threads import on_each_core
 from earmark.nn.network import Network
+from earmark.postprocessing import DEFAULT_METHOD
 from earmark.postprocessing.methods import setting_type
 from earmark.postprocessing.params import Params
-from earmark.postprocessing.tuning import DEFAULT_METHOD, Tuned, tune_params
+from earmark.postprocessing.tuning import Tuned, tune_params
 from earmark.training.cached_encoders import predict
 from earmark.training.recipe import Boxing
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from earmark.config.architecture import EncoderSettings
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike
-from earmark.models.published import read_checkpoint
+from earmark.models.importers.mdfd import read_checkpoint
 from earmark.nn.encoders.transformer import DEPTH, HEADS
 from earmark.nn.network import LinearHead, build_encoder
 

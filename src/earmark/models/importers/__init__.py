@@ -1,0 +1,1 @@
+"""Other people's checkpoints, as Earmark's networks."""
