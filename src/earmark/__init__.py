@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from earmark.api.list_models import list_classes as list_classes
     from earmark.api.list_models import list_models as list_models
     from earmark.api.listen import listen as listen
-    from earmark.api.postprocessing import read_params as read_params
     from earmark.api.report import report as report
     from earmark.api.synth import synth as synth
     from earmark.api.train import train as train
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
     from earmark.formats.scores.files import read_scores as read_scores
     from earmark.formats.scores.files import write_scores as write_scores
     from earmark.metrics.accumulator import Accumulator as Accumulator
+    from earmark.models.stored_params import read_params as read_params
     from earmark.postprocessing.params import Params as Params
 
 # Imported on first use, so that `evaluate` does not wait for torch nor `--help` for numpy.
@@ -61,7 +61,7 @@ _HOMES = {
     "listen": "api.listen",
     "load": "api.detector",
     "read_events": "formats.events.reading",
-    "read_params": "api.postprocessing",
+    "read_params": "models.stored_params",
     "read_scores": "formats.scores.files",
     "report": "api.report",
     "tune": "api.tune",

@@ -11,9 +11,9 @@ import pytest
 import soundfile
 
 from earmark import EarmarkError, evaluate, read_events
-from earmark.api.postprocessing import read_groups
 from earmark.core.events import Span
 from earmark.formats.events.reading import read_durations, read_spans
+from earmark.formats.groups import read_groups
 from earmark.formats.tables import delimited
 
 HEADER = "filename\tonset\toffset\tevent_label\n"

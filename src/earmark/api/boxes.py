@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from earmark.api.postprocessing import read_params
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike
@@ -11,6 +10,7 @@ from earmark.core.inputs import Threshold
 from earmark.formats.events.writing import write_events
 from earmark.formats.replacing import refuse_to_overwrite
 from earmark.formats.scores.files import read_scores
+from earmark.models.stored_params import read_params
 from earmark.postprocessing import UNTUNED_METHOD
 from earmark.postprocessing.params import Params
 

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from earmark.api.postprocessing import read_groups, read_params, read_truth
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
 from earmark.core.inputs import Threshold
+from earmark.formats.events.truth import read_truth
+from earmark.formats.groups import read_groups
 from earmark.metrics.results import Evaluation
+from earmark.models.stored_params import read_params
 from earmark.postprocessing.evaluation import System, evaluate_system
 
 

@@ -1,17 +1,17 @@
 """`earmark.train`."""
 
-import os
+from __future__ import annotations
+
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from earmark.core.files import PathLike
+from earmark.core.files import PathLike, as_list
+from earmark.core.inputs import Encoders, Labelled, ModelLike, Paths
 
 if TYPE_CHECKING:
     from earmark.training.results import Trained
-
-Paths = PathLike | Sequence[PathLike]
 
 
 def train(
@@ -20,13 +20,13 @@ def train(
     output: PathLike,
     audio: Paths | None = None,
     labels: Paths | None = None,
-    labelled: PathLike | None = None,
+    labelled: Labelled | None = None,
     label_column: str | None = None,
     default_label: str | None = None,
     data: PathLike | None = None,
     preset: str | None = None,
-    from_: PathLike | None = None,
-    encoders: Paths = (),
+    from_: ModelLike | None = None,
+    encoders: Encoders = (),
     fine_tune: bool = False,
     minutes: float | None = None,
     set: Sequence[str] = (),
@@ -35,13 +35,64 @@ def train(
     cache: PathLike | None = None,
     tensorboard: bool = False,
     overwrite: bool = False,
-) -> "Trained":
-    """Train a model, tune its boxes and thresholds on held-out recordings, and save it in the folder `output`.
+) -> Trained:
+    """Train a model on labelled audio, tune its boxes and thresholds on held-out recordings, and save it.
 
-    The same call goes on from where an interrupted one stopped. `earmark train --help` describes the options.
+    The same call goes on from where an interrupted one stopped.
 
-    >>> train(audio="recordings", labels="raven", minutes=15, output="birds").held_out["figures"]  # doctest: +SKIP
-    >>> train(audio="recordings", labels="raven", from_="audioset-small", output="birds")  # doctest: +SKIP
+    Parameters
+    ----------
+    recipe
+        A TOML file with data and settings. Without one, they follow from `audio` and `labels`.
+    output
+        The folder to save the model in.
+    audio
+        Folders or files. Recordings that have no labels are used as unlabelled audio, never as silence.
+    labels
+        Tables, or folders of Raven, Audacity or other label files.
+    labelled
+        What was reviewed: all, until-last (each recording up to its last label), or a table of spans.
+    label_column
+        The column that holds the labels, where several could.
+    default_label
+        The label for events that have none.
+    data
+        The folder that the recipe's paths start from. By default, the one that holds the recipe.
+    preset
+        The network: small, crnn, fdy, dfd, pfd, mfd or mdfd. By default, one that suits the hardware.
+    from_
+        A model or a pretrained encoder to start from. The classes come from the labels. An encoder gets a linear
+        head, unless there is a `preset`.
+    encoders
+        Pretrained encoders to fuse with the network: beats, atst_frame, frame_mn10, files or Hugging Face names.
+    fine_tune
+        Let the encoders of `from_` learn too. Otherwise they are frozen, and their vectors are cached.
+    minutes
+        The time for the whole run, caching and tuning included. With `seeds`, for each.
+    set
+        Changes to the recipe, such as training.steps=1000. On the command line, repeat the option for each.
+    seeds
+        Train this many times, report mean, spread and best, and keep the run that validated best.
+    device
+        auto, cpu, cuda, cuda:1, mps and so on.
+    cache
+        A folder that keeps the features for later runs. By default they are deleted when the run ends.
+    tensorboard
+        Log to the model's folder for TensorBoard too.
+    overwrite
+        Replace a model, or an unfinished run with other settings, that is already there.
+
+    Returns
+    -------
+    Trained
+        The model's folder, and its figures on the held-out recordings.
+
+    Examples
+    --------
+    Two steps show whether everything works. For a real model, give `minutes=15` in their place.
+
+    >>> trained = earmark.train(audio="recordings", labels="raven", set=["training.steps=2"], output="birds")
+    >>> trained.held_out["figures"]["psds1"]
     """
     started = time.monotonic()  # a time limit includes loading torch
     from earmark.training.recipe import recipe_for
@@ -54,14 +105,13 @@ def train(
         "label_column": label_column,
         "default_label": default_label,
     }
-    encoders = [encoders] if isinstance(encoders, str | os.PathLike) else encoders
     settings = recipe_for(
         recipe,
         source_options=source_options,
         root=data,
         preset=preset,
         minutes=minutes,
-        encoders=encoders,
+        encoders=as_list(encoders or ()),
         fine_tune=fine_tune,
         changes=set,
     )

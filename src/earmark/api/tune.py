@@ -1,57 +1,97 @@
 """`earmark.tune` and `earmark.compare`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from earmark.api.postprocessing import read_groups, read_params, read_truth
-from earmark.core.errors import EarmarkError, some_of
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from earmark.core.files import PathLike
-from earmark.formats.replacing import refuse_to_overwrite
-from earmark.formats.scores.files import read_scores
+from earmark.core.inputs import DurationsLike, EventsLike, GroupsLike, ScoresLike, SettingValues, SpansLike
 from earmark.postprocessing import DEFAULT_METHOD
-from earmark.postprocessing.compare import Comparison, compare_methods
-from earmark.postprocessing.methods import setting_type
-from earmark.postprocessing.params import Params
-from earmark.postprocessing.tuning import Tuned, tune_params
+
+if TYPE_CHECKING:
+    from earmark.postprocessing.compare import Comparison
+    from earmark.postprocessing.tuning import Tuned
 
 
 def tune(
-    scores: Any,
-    truth: Any,
+    scores: ScoresLike,
+    truth: EventsLike,
     *,
-    durations: Any = None,
-    reviewed: Any = None,
+    durations: DurationsLike | None = None,
+    reviewed: SpansLike | None = None,
+    output: PathLike | None = None,
     method: str = DEFAULT_METHOD,
     metric: str = "psds1",
     folds: int = 5,
-    groups: Any = None,
+    groups: GroupsLike | None = None,
     group_by: str = "group",
-    grid: Mapping[str, Any] | None = None,
+    grid: SettingValues | None = None,
     threshold_metric: str | None = None,
     precision: float | None = None,
     recall: float | None = None,
     false_alarms: float | None = None,
     clip_mask: bool = False,
     subset: bool = False,
-    output: PathLike | None = None,
 ) -> Tuned:
-    """Each class's post-processing for the best `metric`, and its decision threshold.
+    """Choose each class's post-processing and decision threshold for a model's scores.
 
-    The result also says how such settings do on recordings that they were not tuned on, over `folds` folds (0 skips
-    that) of recordings, or of the `groups` in a table's column `group_by`. `grid` replaces the method's values.
+    Parameters
+    ----------
+    scores
+        Frame scores: a folder with a table per recording, or an .npz.
+    truth
+        The true events: a table, or a folder of label files.
+    durations
+        A table of each recording's seconds, or the folder of audio.
+    reviewed
+        A table of the stretches that were reviewed. Only those count.
+    output
+        A settings file to write, or a model's folder to store the settings in.
+    method
+        auto, or the paper's csebb, tsebb, hsebb or median.
+    metric
+        What to tune for: psds1, psds2, collar_f1, segment_f1 or any other metric of `evaluate`.
+    folds
+        The number of folds for cross-validation. 0 skips it.
+    groups
+        A table of recordings and their groups, such as sites. A group stays within one fold.
+    group_by
+        The column of `groups` that holds the group.
+    grid
+        Values to try for a setting in place of the method's, such as step=0.64,0.96,1.28.
+    threshold_metric
+        What counts as a hit when thresholds are chosen. By default `metric`, or collar_f1 when that is a PSDS.
+    precision
+        Choose thresholds for this precision, not for the best F1.
+    recall
+        Choose thresholds for this recall.
+    false_alarms
+        Choose thresholds for at most this many false alarms per class and hour.
+    clip_mask
+        Count a class only where its clip score passes the threshold too.
+    subset
+        Ignore true recordings that have no scores.
 
-    Thresholds give the best `threshold_metric`, which is collar F1 when tuning for PSDS, unless a `precision`, a
-    `recall` or a number of `false_alarms` an hour is wanted. `output` is a settings file or a model.
+    Returns
+    -------
+    Tuned
+        The settings, and how well such settings do on recordings that they were not tuned on.
 
-    >>> tuned = tune("scores/", "truth.tsv", durations="durations.tsv", method="csebb")
-    >>> tuned.cross_validated, tuned.boxes(read_scores("test_scores/"))
+    Examples
+    --------
+    >>> tuned = earmark.tune("scores/", "truth.tsv", method="csebb", grid={"step": [0.32, 0.64]})
+    >>> tuned.cross_validated
+    >>> events = tuned.boxes(earmark.read_scores("test_scores/")).decided()
     """
+    from earmark.formats.events.truth import read_truth
+    from earmark.formats.groups import read_groups
+    from earmark.formats.scores.files import read_scores
+    from earmark.models.stored_params import saver_for
+    from earmark.postprocessing.tuning import tune_params
+
     frames = read_scores(scores)
-    if output is not None:
-        refuse_to_overwrite(output, [scores, truth, durations, reviewed, groups])
-    model = None if output is None else _model_at(output, frames.classes)
+    save = saver_for(output, frames.classes, [scores, truth, durations, reviewed, groups])
     tuned = tune_params(
         frames,
         read_truth(truth, frames.recordings, durations=durations, reviewed=reviewed),
@@ -67,37 +107,58 @@ def tune(
         clip_mask=clip_mask,
         subset=subset,
     )
-    if model is not None:
-        _store_in_model(tuned, model)
-    elif output is not None:
-        tuned.save(output)
+    save(tuned)
     return tuned
 
 
 def compare(
-    runs: Any,
-    truth: Any,
+    runs: ScoresLike | Sequence[ScoresLike],
+    truth: EventsLike,
     *,
-    durations: Any = None,
-    reviewed: Any = None,
+    durations: DurationsLike | None = None,
+    reviewed: SpansLike | None = None,
     folds: int = 5,
-    groups: Any = None,
+    groups: GroupsLike | None = None,
     group_by: str = "group",
-    grid: Mapping[str, Any] | None = None,
+    grid: SettingValues | None = None,
     clip_mask: bool = False,
     subset: bool = False,
     plot: PathLike | None = None,
 ) -> Comparison:
-    """Cross-validate every method on one run's scores, or on a list of runs. The options are those of `tune`.
+    """Cross-validate every post-processing method on the same scores.
 
-    >>> compare(["run1/", "run2/"], "truth.tsv", plot="methods.png").figures["csebb"]["psds1"].mean  # doctest: +SKIP
+    Parameters
+    ----------
+    runs
+        The frame scores of one training run, or a list with those of several.
+    truth, durations, reviewed, folds, groups, group_by, clip_mask, subset
+        As for `tune`.
+    grid
+        Values to try for a setting, in each method that has it.
+    plot
+        A picture (.png, .pdf or .svg) to draw the comparison in.
+
+    Returns
+    -------
+    Comparison
+        Each method's PSDS1 and collar F1: their mean, lowest and highest over the runs.
+
+    Examples
+    --------
+    >>> grid = {"length": 0.4, "extent": 0.5, "hybrid": 0.7}
+    >>> comparison = earmark.compare(["run1/", "run2/"], "truth.tsv", folds=2, grid=grid)
+    >>> comparison.figures["csebb"]["psds1"].mean
     """
+    from earmark.formats.events.truth import read_truth
+    from earmark.formats.groups import read_groups
+    from earmark.formats.scores.files import read_runs
+    from earmark.postprocessing.compare import compare_methods
+
     if plot is not None:
         from earmark.plots import curves
 
         curves.check_picture_name(plot)
-    if not (scores := [read_scores(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]):
-        raise EarmarkError("there are no scores to compare methods on")
+    scores = read_runs(runs)
     comparison = compare_methods(
         scores,
         read_truth(truth, scores[0].recordings, durations=durations, reviewed=reviewed),
@@ -110,45 +171,3 @@ def compare(
     if plot is not None:
         curves.save_picture(curves.draw_comparison(comparison.figures, comparison.curves), plot)
     return comparison
-
-
-def _model_at(output: PathLike, classes: Sequence[str]) -> Path | None:
-    """The folder of the model that is to store the settings, or None for a settings file."""
-    path = Path(output)
-    if path.is_file() and path.stat().st_size:
-        try:
-            read_params(path)
-        except EarmarkError as error:
-            raise EarmarkError(f"{output} exists and holds no settings: choose another name") from error
-    if not path.is_dir() and (path.suffix or path.exists()):
-        return None
-    from earmark.models import named
-
-    if not path.is_dir() and str(output) in named.PACKAGED:
-        raise EarmarkError(f"{output} is part of the installation: tune a copy of {named.PACKAGED[str(output)]}")
-    if not path.is_dir() and str(output) not in named.DOWNLOADABLE:
-        return None
-    folder = named.model_folder(output)
-    own = read_params(folder).classes
-    if unknown := [name for name in classes if name not in own]:
-        raise EarmarkError(f"the model {output} lacks {some_of(unknown)}; it has the classes {some_of(own, 20)}")
-    return folder
-
-
-def _store_in_model(tuned: Tuned, folder: Path) -> None:
-    """The model's other classes keep their settings. Under another method they can keep only untuned ones."""
-    from earmark.config.model_info import store_postprocessing
-
-    before, stored = read_params(folder), tuned.to_dict()
-    fresh = {name: own for name, own in stored["classes"].items() if name in tuned.fitted.per_class}
-    untuned, pairs = setting_type(before.method)(), zip(before.classes, before.settings, strict=True)
-    if not (others := [name for name, own in pairs if name not in fresh and own != untuned]):
-        before = replace(Params.default(before.classes, method=tuned.method), thresholds=before.thresholds)
-    elif {before.method, tuned.method} == {"auto", "csebb"}:
-        stored["method"] = "auto"  # which includes cSEBBs
-    elif before.method != tuned.method:
-        raise EarmarkError(
-            f"{folder} has tuned {before.method} settings for {some_of(others)}, which these labels cannot replace:"
-            f" pass --method {before.method}, or save to a settings file"
-        )
-    store_postprocessing(folder, stored | {"classes": before.to_dict()["classes"] | fresh})

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import earmark
-from earmark.cli.figures import named_values
+from earmark.cli.options import named_values
 
 
 def run(

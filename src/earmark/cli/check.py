@@ -1,12 +1,15 @@
 """`earmark check`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import earmark
-from earmark.cli.train import Several
 from earmark.core.errors import EarmarkError
 
 SHOWN = 20
+Several = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
 
 
 def run(

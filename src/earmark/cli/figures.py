@@ -1,21 +1,8 @@
-"""Options and tables that the commands share."""
+"""How the commands print figures."""
 
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any
-
-from earmark.core.errors import EarmarkError
-
-
-def named_values(options: Iterable[str] | None) -> dict[str, list[str]] | None:
-    """`step=0.32,0.48` as a name with its values. `merge_rel=` gives none."""
-    values = {}
-    for option in options or ():
-        name, equals, listed = option.partition("=")
-        if not equals:
-            raise EarmarkError(f"expected NAME=VALUE or NAME=VALUE,VALUE, not {option!r}")
-        values[name.strip().replace("-", "_")] = [value for value in listed.split(",") if value.strip()]
-    return values or None
 
 
 def print_json(value: Any) -> None:

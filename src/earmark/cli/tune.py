@@ -1,12 +1,12 @@
 """`earmark tune`."""
 
+import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Any
 
 import earmark
-from earmark.cli.figures import named_values, print_json, print_table
+from earmark.cli.figures import print_json, print_table
+from earmark.cli.options import named_values, options_of
 from earmark.core.errors import EarmarkError
 
 if TYPE_CHECKING:
@@ -14,104 +14,28 @@ if TYPE_CHECKING:
     from earmark.postprocessing.tuning import Tuned
 
 
-def run(
-    scores: list[Path],
-    /,
-    *,
-    truth: Path,
-    durations: Path | None = None,
-    reviewed: Path | None = None,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
-    method: str | None = None,
-    metric: str | None = None,
-    folds: int = 5,
-    groups: Path | None = None,
-    group_by: str = "group",
-    grid: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
-    threshold_metric: str | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
-    false_alarms: float | None = None,
-    clip_mask: bool = False,
-    subset: bool = False,
-    compare: bool = False,
-    plot: Path | None = None,
-    json: bool = False,
-) -> None:
-    """Choose post-processing and thresholds for a model's scores.
-
+@options_of(earmark.tune, earmark.compare, without=["runs"])
+def run(scores: list[Path], *, compare: bool = False, json: bool = False, **options: Any) -> None:
+    """
     Parameters
     ----------
     scores
-        A folder with a table per recording, or an .npz. With --compare, one for each training run.
-    truth
-        The true events: a table, or a folder of label files.
-    durations
-        A table of each recording's seconds, or the folder of audio.
-    reviewed
-        A table of the stretches that were reviewed. Only those count.
-    output
-        A settings file to write, or a model's folder to store the settings in.
-    method
-        auto (the default), or the paper's csebb, tsebb, hsebb or median.
-    metric
-        What to tune for: psds1 (the default), psds2, collar_f1, segment_f1 or any other of `earmark evaluate`.
-    folds
-        For cross-validation. 0 skips it.
-    groups
-        A table of recordings and their groups, such as sites. A group stays within one fold.
-    group_by
-        That table's column.
-    grid
-        Values to try in place of the method's, such as step=0.64,0.96,1.28.
-    threshold_metric
-        What counts as a hit when thresholds are chosen. When tuning for PSDS, collar_f1 by default.
-    precision
-        Choose thresholds for this precision, not for the best F1.
-    recall
-        Choose thresholds for this recall.
-    false_alarms
-        Choose thresholds for at most this many false alarms per class and hour.
-    clip_mask
-        Count a class only where its clip score passes the threshold too.
-    subset
-        Pass over true recordings that have no scores.
+        Frame scores: a folder with a table per recording, or an .npz. With `compare`, one for each training run.
     compare
-        Cross-validate every method, and store no settings.
-    plot
-        With --compare, a picture (.png, .pdf or .svg) to draw the comparison in.
+        Cross-validate every method, and store no settings. Only this takes `plot`.
     json
         Print one JSON object.
     """
-    shared: dict[str, Any] = {
-        "durations": durations,
-        "reviewed": reviewed,
-        "folds": folds,
-        "groups": groups,
-        "group_by": group_by,
-        "grid": named_values(grid),
-        "clip_mask": clip_mask,
-        "subset": subset,
-    }
-    for_one: dict[str, Any] = {
-        "output": output,
-        "method": method,
-        "metric": metric,
-        "threshold_metric": threshold_metric,
-        "precision": precision,
-        "recall": recall,
-        "false_alarms": false_alarms,
-    }
-    given = {name: value for name, value in for_one.items() if value is not None}
+    options["grid"] = named_values(options.get("grid"))
     if compare:
-        if given:
-            raise EarmarkError(f"--compare tries every method and stores none, so it takes no --{next(iter(given))}")
-        comparison = earmark.compare(scores, truth, plot=plot, **shared)
+        if unused := [name for name in options if name not in inspect.signature(earmark.compare).parameters]:
+            raise EarmarkError(f"--compare tries every method and stores none, so it takes no --{unused[0]}")
+        comparison = earmark.compare(scores, **options)
         print_json(comparison.to_dict()) if json else _print_comparison(comparison)
     else:
-        if len(scores) != 1 or plot is not None:
+        if len(scores) != 1 or "plot" in options:
             raise EarmarkError("tuning takes one set of scores; several, and --plot, go with --compare")
-        tuned = earmark.tune(scores[0], truth, **shared, **given)
+        tuned = earmark.tune(scores[0], **options)
         print_json(tuned.report()) if json else _print_tuned(tuned)
 
 
@@ -122,7 +46,7 @@ def _print_tuned(tuned: "Tuned") -> None:
     print()
     stored, per_class = tuned.to_dict()["classes"], (held_out or fitted).per_class
     keys = sorted(
-        {key for own in stored.values() for key in own} - {"learned"}, key=lambda key: (key == "threshold", key)
+        {key for values in stored.values() for key in values} - {"learned"}, key=lambda key: (key == "threshold", key)
     )
     print_table(
         ["class", *fitted, *keys],
@@ -130,14 +54,16 @@ def _print_tuned(tuned: "Tuned") -> None:
             [
                 name,
                 *map(per_class.get(name, {}).get, fitted),
-                *(f"{own[key]:.4g}" if key in own else "" for key in keys),
+                *(f"{values[key]:.4g}" if key in values else "" for key in keys),
             ]
-            for name, own in stored.items()
+            for name, values in stored.items()
         ],
     )
 
 
 def _print_comparison(comparison: "Comparison") -> None:
     form = "{:.4f} ({:.4f} to {:.4f})" if comparison.runs > 1 else "{:.4f}"
-    rows = [[method, *(form.format(*spread) for spread in own.values())] for method, own in comparison.figures.items()]
+    rows = [
+        [method, *(form.format(*spread) for spread in values.values())] for method, values in comparison.figures.items()
+    ]
     print_table([f"{comparison.folds} folds", *next(iter(comparison.figures.values()))], rows)

@@ -1,4 +1,6 @@
-"""Names for what the public functions accept. `--help` reads these, so nothing heavy is imported."""
+"""Names for what the public functions accept."""
+
+# Every command imports this module, so it imports nothing heavy.
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
@@ -27,14 +29,26 @@ Paths: TypeAlias = PathLike | Iterable[PathLike]
 """One file or folder, or several."""
 Audio: TypeAlias = Union[Paths, "NDArray[Any]", "Tensor", Mapping[str, PathLike | Array]]
 """Files or folders, the samples of one recording, or a dictionary from names to files or samples."""
-Models: TypeAlias = PathLike | Sequence[PathLike]
+Destination: TypeAlias = PathLike
+"""A file to write, or a folder for a file per recording."""
+ModelLike: TypeAlias = PathLike
+"""A model's name or folder."""
+Models: TypeAlias = ModelLike | Sequence[ModelLike]
 """A model's name or folder, or several for an ensemble."""
+Encoders: TypeAlias = PathLike | Sequence[PathLike]
+"""One pretrained encoder or several: built-in names, checkpoint files, or Hugging Face names or folders."""
+Labelled: TypeAlias = Literal["all", "until-last"] | PathLike
+"""Which audio was reviewed: all of it, each recording up to its last label, or the spans in a table."""
+ClassList: TypeAlias = PathLike | Sequence[str]
+"""Class names, or a file with one per line."""
 Names: TypeAlias = str | Sequence[str]
 """One name, or several."""
 Threshold: TypeAlias = float | Mapping[str, float] | None
 """One decision threshold for all classes, or one for each of some."""
 Precision: TypeAlias = Literal["auto", "float32", "bfloat16"]
 """The number format of a network's products."""
+Encoding: TypeAlias = Literal["u8", "s16le", "s24le", "s32le", "f32le"]
+"""The format of bare PCM samples, by ffmpeg's name for it."""
 
 EventsLike: TypeAlias = Union[PathLike, "Events", DataFrame, Mapping[str, Sequence[Sequence[Any]]]]
 """A label file or a folder of them, `Events`, a data frame, or `{recording: [(onset, offset, label), ...]}`."""

@@ -1,7 +1,7 @@
 """Reading and writing frame scores: a folder of DCASE tables, or one `.npz`."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike, atomic, files_below
+from earmark.core.inputs import ScoresLike
 from earmark.core.limits import MAX_CLASSES, MAX_ROWS, check_count, check_unpacked
 from earmark.core.scores import Scores
 from earmark.formats.folders import files_for
@@ -20,6 +21,14 @@ from earmark.formats.tables.table import ROLES, is_number, plain
 VERSION = 1
 _NUMBERS = ("version", "scores", "offsets", "edges", "durations", "clip_scores")
 _NAMES = {"ids": MAX_ROWS, "classes": MAX_CLASSES}
+
+
+def read_runs(runs: ScoresLike | Sequence[ScoresLike]) -> list[Scores]:
+    """The scores of one training run, or of each in a list."""
+    sources: Sequence[Any] = runs if isinstance(runs, list | tuple) else [runs]
+    if not sources:
+        raise EarmarkError("there are no scores to compare methods on")
+    return [read_scores(source) for source in sources]
 
 
 def read_scores(source: Any) -> Scores:

@@ -1,0 +1,105 @@
+"""Post-processing settings on disk: in a file of their own, or in a model. Nothing here loads torch."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earmark.core.errors import EarmarkError, some_of
+from earmark.core.files import PathLike
+from earmark.core.inputs import ParamsLike
+from earmark.formats.replacing import refuse_to_overwrite
+from earmark.formats.text import read_json
+from earmark.postprocessing.methods import setting_type
+from earmark.postprocessing.params import Params
+
+if TYPE_CHECKING:
+    from earmark.postprocessing.tuning import Tuned
+
+
+def read_params(source: ParamsLike) -> Params:
+    """Read post-processing settings and decision thresholds.
+
+    Parameters
+    ----------
+    source
+        A file that `tune` wrote, a model's name or folder, or the dictionary that `Params.to_dict` gives.
+
+    Returns
+    -------
+    Params
+        The settings, which turn frame scores into boxes.
+
+    Examples
+    --------
+    >>> candidates = earmark.read_params("params.json").boxes(scores)
+    """
+    if isinstance(source, Params):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return Params.from_dict(source)
+    if Path(source).is_file():
+        stored = read_json(Path(source))
+    elif Path(source).suffix.lower() == ".json":
+        raise EarmarkError(f"{source}: no such file")
+    else:
+        from earmark.config.model_info import read_model_info
+        from earmark.models.named import model_folder
+
+        stored = read_model_info(model_folder(source)).postprocessing
+    try:
+        return Params.from_dict(stored)
+    except EarmarkError as error:
+        raise EarmarkError(f"{source}: {error}") from error
+
+
+def saver_for(output: PathLike | None, classes: Sequence[str], inputs: Iterable[object]) -> Callable[["Tuned"], None]:
+    """What will save tuned settings at `output`. That is checked now, so that no search is wasted."""
+    if output is None:
+        return lambda tuned: None
+    refuse_to_overwrite(output, inputs)
+    folder = _model_at(output, classes)
+    return lambda tuned: tuned.save(output) if folder is None else _store_in_model(tuned, folder)
+
+
+def _model_at(output: PathLike, classes: Sequence[str]) -> Path | None:
+    """The folder of the model that is to store the settings, or None for a settings file."""
+    path = Path(output)
+    if path.is_file() and path.stat().st_size:
+        try:
+            read_params(path)
+        except EarmarkError as error:
+            raise EarmarkError(f"{output} exists and holds no settings: choose another name") from error
+    if not path.is_dir() and (path.suffix or path.exists()):
+        return None
+    from earmark.models import named
+
+    if not path.is_dir() and str(output) in named.PACKAGED:
+        raise EarmarkError(f"{output} is part of the installation: tune a copy of {named.PACKAGED[str(output)]}")
+    if not path.is_dir() and str(output) not in named.DOWNLOADABLE:
+        return None
+    folder = named.model_folder(output)
+    known = read_params(folder).classes
+    if unknown := [name for name in classes if name not in known]:
+        raise EarmarkError(f"the model {output} lacks {some_of(unknown)}; it has the classes {some_of(known, 20)}")
+    return folder
+
+
+def _store_in_model(tuned: "Tuned", folder: Path) -> None:
+    """The model's other classes keep their settings. Under another method they can keep only untuned ones."""
+    from earmark.config.model_info import store_postprocessing
+
+    before, stored = read_params(folder), tuned.to_dict()
+    fresh = {name: entry for name, entry in stored["classes"].items() if name in tuned.fitted.per_class}
+    untuned, pairs = setting_type(before.method)(), zip(before.classes, before.settings, strict=True)
+    if not (others := [name for name, setting in pairs if name not in fresh and setting != untuned]):
+        before = replace(Params.default(before.classes, method=tuned.method), thresholds=before.thresholds)
+    elif {before.method, tuned.method} == {"auto", "csebb"}:
+        stored["method"] = "auto"  # which includes cSEBBs
+    elif before.method != tuned.method:
+        raise EarmarkError(
+            f"{folder} has tuned {before.method} settings for {some_of(others)}, which these labels cannot replace:"
+            f" pass --method {before.method}, or save to a settings file"
+        )
+    store_postprocessing(folder, stored | {"classes": before.to_dict()["classes"] | fresh})
