@@ -1,16 +1,19 @@
 """The manual's commands and programs, and the docstrings' examples, run in a folder that has the files they name."""
 
 import doctest
+import io
 import pkgutil
 import re
 import shlex
 import shutil
+import sys
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 import torch
 
 import earmark
@@ -162,6 +165,12 @@ class AnyOutputUnlessShown(doctest.OutputChecker):
         return not want or super().check_output(want, got, optionflags)
 
 
+def as_wav(path):
+    stored = io.BytesIO()
+    soundfile.write(stored, *soundfile.read(path), format="WAV")
+    return stored.getvalue()
+
+
 def docstrings():
     for module in pkgutil.walk_packages(earmark.__path__, "earmark."):
         source = Path(module.module_finder.find_spec(module.name).origin).read_text("utf-8")
@@ -170,10 +179,13 @@ def docstrings():
 
 
 @pytest.mark.parametrize("module", ["earmark", *docstrings()])
-def test_the_examples_in_docstrings_hold(module, prepare, variables):
+def test_the_examples_in_docstrings_hold(module, prepare, variables, originals, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(as_wav(originals / "garden.wav"))))  # for `listen`
     tests = [test for test in doctest.DocTestFinder().find(import_module(module)) if test.examples]
     prepare("".join(example.source for test in tests for example in test.examples))
     assert tests
+    if module == "earmark.api.export":
+        pytest.importorskip("onnxscript")
     for test in tests:
         test.globs = variables | test.globs
         assert not doctest.DocTestRunner(AnyOutputUnlessShown()).run(test).failed

@@ -13,40 +13,46 @@ if TYPE_CHECKING:
     from earmark.api.convert import convert as convert
     from earmark.api.demo import demo as demo
     from earmark.api.detect import detect as detect
-    from earmark.api.detector import Detector as Detector
-    from earmark.api.detector import load as load
     from earmark.api.evaluate import evaluate as evaluate
     from earmark.api.export import export as export
     from earmark.api.import_checkpoint import import_checkpoint as import_checkpoint
-    from earmark.api.list_models import list_classes as list_classes
-    from earmark.api.list_models import list_models as list_models
     from earmark.api.listen import listen as listen
+    from earmark.api.load import load as load
     from earmark.api.report import report as report
     from earmark.api.synth import synth as synth
     from earmark.api.train import train as train
     from earmark.api.tune import compare as compare
     from earmark.api.tune import tune as tune
     from earmark.core.errors import EarmarkError as EarmarkError
+    from earmark.core.events import Event as Event
     from earmark.core.events import Events as Events
     from earmark.core.scores import Scores as Scores
+    from earmark.detection.detector import Detector as Detector
     from earmark.detection.results import BadAudio as BadAudio
     from earmark.formats.events.reading import read_events as read_events
     from earmark.formats.events.writing import write_events as write_events
     from earmark.formats.scores.files import read_scores as read_scores
     from earmark.formats.scores.files import write_scores as write_scores
     from earmark.metrics.accumulator import Accumulator as Accumulator
+    from earmark.metrics.results import Evaluation as Evaluation
+    from earmark.models.listing import list_classes as list_classes
+    from earmark.models.listing import list_models as list_models
     from earmark.models.stored_params import read_params as read_params
     from earmark.postprocessing.params import Params as Params
+    from earmark.postprocessing.tuning import Tuned as Tuned
 
 # Imported on first use, so that `evaluate` does not wait for torch nor `--help` for numpy.
 _HOMES = {
     "Accumulator": "metrics.accumulator",
     "BadAudio": "detection.results",
-    "Detector": "api.detector",
+    "Detector": "detection.detector",
     "EarmarkError": "core.errors",
+    "Evaluation": "metrics.results",
+    "Event": "core.events",
     "Events": "core.events",
     "Params": "postprocessing.params",
     "Scores": "core.scores",
+    "Tuned": "postprocessing.tuning",
     "boxes": "api.boxes",
     "compare": "api.tune",
     "check": "api.check",
@@ -56,10 +62,10 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "export": "api.export",
     "import_checkpoint": "api.import_checkpoint",
-    "list_classes": "api.list_models",
-    "list_models": "api.list_models",
+    "list_classes": "models.listing",
+    "list_models": "models.listing",
     "listen": "api.listen",
-    "load": "api.detector",
+    "load": "api.load",
     "read_events": "formats.events.reading",
     "read_params": "models.stored_params",
     "read_scores": "formats.scores.files",

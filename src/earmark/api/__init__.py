@@ -1,1 +1,4 @@
-"""The public verbs. `earmark` exports them, and each command calls one."""
+"""The verbs. Each declares and documents its options, for Python, the command line and the reference alike.
+
+A verb imports its work only when it is called, so that a command's `--help` waits for neither numpy nor torch.
+"""

@@ -1,45 +1,69 @@
 """`earmark.boxes`."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
 
-from earmark.core.errors import EarmarkError
-from earmark.core.events import Events
-from earmark.core.files import PathLike
-from earmark.core.inputs import Threshold
-from earmark.formats.events.writing import write_events
-from earmark.formats.replacing import refuse_to_overwrite
-from earmark.formats.scores.files import read_scores
-from earmark.models.stored_params import read_params
+from typing import TYPE_CHECKING
+
+from earmark.core.inputs import Destination, ParamsLike, ScoresLike, SettingValues, Threshold
 from earmark.postprocessing import UNTUNED_METHOD
-from earmark.postprocessing.params import Params
+
+if TYPE_CHECKING:
+    from earmark.core.events import Events
 
 
 def boxes(
-    scores: Any,
+    scores: ScoresLike,
     *,
-    params: Any = None,
+    output: Destination | None = None,
+    params: ParamsLike | None = None,
     method: str | None = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: SettingValues | None = None,
     clip_mask: bool = False,
     threshold: Threshold = None,
-    output: PathLike | None = None,
     format: str | None = None,
 ) -> Events:
-    """Every candidate box in any model's frame scores, each marked as detected or not.
+    """Turn any model's frame scores into bounding boxes. Give either `params`, or a `method` with any `settings`.
 
-    Give either `params` (anything that `read_params` takes), or a `method` with any `settings` of its own: one value
-    each, or one per class. `clip_mask` lets a class count only where its clip score passes the threshold too.
+    Parameters
+    ----------
+    scores
+        Frame scores: a folder with a table per recording, or an .npz.
+    output
+        Where to write every candidate box. Without it, the command writes to standard output.
+    params
+        Tuned settings: a file from `tune`, or a model.
+    method
+        csebb (the default), tsebb, hsebb or median, with untuned settings.
+    settings
+        Changes to the method's settings, such as step=0.64 merge_abs=0.2. Each has one value, or one per class, which
+        the command line separates by commas.
+    clip_mask
+        Count a class only where its clip score passes the threshold too.
+    threshold
+        A decision threshold in place of the tuned ones or 0.5.
+    format
+        tsv, csv, json, parquet, raven, audacity, textgrid or rttm. By default, the one that the suffix names.
 
-    >>> boxes("scores/", method="csebb", settings={"step": 0.48, "merge_abs": 0.2}).decided()
+    Returns
+    -------
+    Events
+        Every candidate box, with `detected` set for those that passed the threshold.
+
+    Examples
+    --------
+    >>> events = earmark.boxes("scores/", method="csebb", settings={"step": 0.48, "merge_abs": 0.2}).decided()
     """
-    if params is not None and (method or settings or clip_mask):
-        raise EarmarkError("params already hold the method and its settings: give one or the other")
+    from earmark.formats.events.writing import write_events
+    from earmark.formats.replacing import refuse_to_overwrite
+    from earmark.formats.scores.files import read_scores
+    from earmark.models.stored_params import tuned_params
+    from earmark.postprocessing.params import Params
+
     if output is not None:
         refuse_to_overwrite(output, [scores, params])
-    chosen = None if params is None else read_params(params)
+    tuned = tuned_params(params, has_settings=bool(method or settings or clip_mask))
     frames = read_scores(scores)
-    chosen = chosen or Params.default(
+    chosen = tuned or Params.default(
         frames.classes, method=method or UNTUNED_METHOD, settings=settings, clip_mask=clip_mask
     )
     events = chosen.boxes(frames, threshold=threshold)

@@ -1,27 +1,58 @@
 """`earmark.check`."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from earmark.core.files import PathLike
-from earmark.data.checks import Problem, find_problems
-from earmark.data.corpus import read_corpora
-from earmark.training.recipe import recipe_for
+from earmark.core.inputs import Labelled, Paths
+
+if TYPE_CHECKING:
+    from earmark.data.checks import Problem
 
 
 def check(
     recipe: PathLike | None = None,
     *,
-    audio: PathLike | Sequence[PathLike] | None = None,
-    labels: PathLike | Sequence[PathLike] | None = None,
-    labelled: PathLike | None = None,
+    audio: Paths | None = None,
+    labels: Paths | None = None,
+    labelled: Labelled | None = None,
     label_column: str | None = None,
     default_label: str | None = None,
     data: PathLike | None = None,
 ) -> list[Problem]:
-    """What is wrong with the data that `earmark.train` would read with these options. Nothing is changed.
+    """Say what is wrong with the data that `train` would read with these options. Nothing is changed.
 
-    >>> [problem.detail for problem in check(audio="recordings", labels="raven") if problem.serious]
+    Parameters
+    ----------
+    recipe
+        A TOML file that names the data.
+    audio
+        Folders or files.
+    labels
+        Tables, or folders of Raven, Audacity or other label files.
+    labelled
+        What was reviewed: all, until-last (each recording up to its last label), or a table of spans.
+    label_column
+        The column that holds the labels, where several could.
+    default_label
+        The label for events that have none.
+    data
+        The folder that the recipe's paths start from. By default, the one that holds the recipe.
+
+    Returns
+    -------
+    list[Problem]
+        Each finding's `kind` and `detail`, and whether it is `serious` enough to cost data or accuracy.
+
+    Examples
+    --------
+    >>> [problem.detail for problem in earmark.check(audio="recordings", labels="raven") if problem.serious]
     """
+    from earmark.data.checks import find_problems
+    from earmark.data.corpus import read_corpora
+    from earmark.training.recipe import recipe_for
+
     source_options = {
         "audio": audio,
         "labels": labels,

@@ -1,78 +1,65 @@
-"""Events from one format to another, or to audio clips."""
+"""`earmark.convert`."""
 
-import os
-from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
-
-from earmark.audio.files import find_audio
-from earmark.audio.reading import audio_info
-from earmark.core.errors import EarmarkError, some_of
-from earmark.core.events import Events
-from earmark.core.files import PathLike, files_below
-from earmark.core.names import match_recordings
-from earmark.formats.events.clips import write_clips
-from earmark.formats.events.reading import LABEL_SUFFIXES, read_events
-from earmark.formats.events.writing import write_events
-from earmark.formats.replacing import refuse_to_overwrite
+from earmark.core.files import PathLike
+from earmark.core.inputs import Destination, EventsLike, Paths, SpansLike
 
 
 def convert(
-    events: Any,
+    events: EventsLike,
     *,
-    output: PathLike | None = None,
+    output: Destination | None = None,
     format: str | None = None,
-    audio: PathLike | Iterable[PathLike] | None = None,
+    audio: Paths | None = None,
     clips: PathLike | None = None,
     pad: float = 0.0,
-    reviewed: Any = None,
+    reviewed: SpansLike | None = None,
     label_column: str | None = None,
     default_label: str | None = None,
     events_only: bool = False,
 ) -> None:
-    """Write anything that `read_events` takes to `output`, or to standard output unless `clips` are asked for.
+    """Convert events between formats, or cut them out as audio clips.
 
-    With `audio`, recordings take the names and lengths of their files, and `clips` is a folder to cut the events
-    into. `events_only` drops tags and reviewed spans, which only the table formats hold.
+    Parameters
+    ----------
+    events
+        A table or label file, or a folder of them.
+    output
+        A file, or a folder to hold a file per recording. Without it or `clips`, standard output.
+    format
+        tsv, csv, json, parquet, raven, audacity, textgrid or rttm. By default, the one that the suffix names.
+    audio
+        The recordings, as files or folders. They give the events their file names and lengths.
+    clips
+        A folder to cut the events into, with a subfolder per class. It needs `audio`.
+    pad
+        Seconds of audio to keep on both sides of a clip.
+    reviewed
+        A table of the stretches that were reviewed, to store with the events.
+    label_column
+        The column that holds the labels, where several could.
+    default_label
+        The label for events that have none.
+    events_only
+        Drop tags and reviewed spans, which only tsv, csv, json and parquet hold.
 
-    >>> convert({"yard.wav": [(1.0, 2.5, "dog")]}, format="rttm")
+    Examples
+    --------
+    >>> earmark.convert({"yard.wav": [(1.0, 2.5, "dog")]}, format="rttm")
     SPEAKER yard 1 1.0 1.5 <NA> <NA> dog <NA> <NA>
     """
-    if clips is not None and audio is None:
-        raise EarmarkError("clips are cut from the recordings: give --audio")
-    if not 0 <= pad < np.inf:
-        raise EarmarkError(f"--pad is a number of seconds from 0, not {pad}")
+    from earmark.formats.events.conversion import convert
+    from earmark.formats.events.reading import read_events
+
     labels = read_events(events, reviewed=reviewed, label_column=label_column, default_label=default_label)
-    if events_only:
-        labels = _without_tags_and_spans(labels)
-    paths: list[Path] = []
-    if audio is not None:
-        labels, paths = _paired(labels, find_audio(audio))
-    if output is not None:
-        is_folder = isinstance(events, str | os.PathLike) and Path(events).is_dir()
-        sources = files_below(Path(events), LABEL_SUFFIXES).values() if is_folder else ()
-        refuse_to_overwrite(output, [events, reviewed, *sources, *paths])
-    if output is not None or clips is None:
-        write_events(labels, output, format=format)
-    if clips is not None:
-        write_clips(labels.decided(), paths, Path(clips), pad=pad)
-
-
-def _without_tags_and_spans(events: Events) -> Events:
-    """A recording that had nothing else is left out, as it would seem to be free of events."""
-    partial = np.array([name in events.tags or name in events.reviewed for name in events.recordings], bool)
-    kept = events.take(np.flatnonzero(~partial | (np.diff(events.bounds) > 0)))
-    return replace(kept, tags={}, reviewed={})
-
-
-def _paired(events: Events, files: dict[str, Path]) -> tuple[Events, list[Path]]:
-    names = list(files)
-    found = match_recordings(events.recordings, names, by_stem=True)
-    if missing := [name for name, index in zip(events.recordings, found, strict=True) if index < 0]:
-        raise EarmarkError(f"there is no audio for {len(missing)} recordings: {some_of(missing)}")
-    paths = [files[names[index]] for index in found]
-    renamed = events.take(range(len(found)), names=[names[index] for index in found])
-    return replace(renamed, durations=np.array([audio_info(path).duration for path in paths])), paths
+    convert(
+        labels,
+        [events, reviewed],
+        output=output,
+        format=format,
+        audio=audio,
+        clips=clips,
+        pad=pad,
+        events_only=events_only,
+    )

@@ -1,58 +1,108 @@
 """`earmark.evaluate`."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from __future__ import annotations
 
-from earmark.core.errors import EarmarkError
+from functools import partial
+from typing import TYPE_CHECKING
+
 from earmark.core.files import PathLike
-from earmark.core.inputs import Threshold
-from earmark.formats.events.truth import read_truth
-from earmark.formats.groups import read_groups
-from earmark.metrics.results import Evaluation
-from earmark.models.stored_params import read_params
-from earmark.postprocessing.evaluation import System, evaluate_system
+from earmark.core.inputs import (
+    DurationsLike,
+    EventsLike,
+    GroupsLike,
+    Names,
+    ParamsLike,
+    Predictions,
+    SpansLike,
+    Threshold,
+)
+
+if TYPE_CHECKING:
+    from earmark.metrics.results import Evaluation
 
 
 def evaluate(
-    predictions: Any,
-    truth: Any,
+    predictions: Predictions,
+    truth: EventsLike,
     *,
-    durations: Any = None,
-    reviewed: Any = None,
-    metrics: Sequence[str] | str | None = None,
-    params: Any = None,
+    durations: DurationsLike | None = None,
+    reviewed: SpansLike | None = None,
+    metrics: Names | None = None,
+    params: ParamsLike | None = None,
     threshold: Threshold = None,
     candidates: bool = False,
     subset: bool = False,
     bootstrap: int = 0,
-    groups: Any = None,
+    groups: GroupsLike | None = None,
     group_by: str = "group",
     seed: int = 0,
-    against: Any = None,
-    against_params: Any = None,
+    against: Predictions | None = None,
+    against_params: ParamsLike | None = None,
     confusion: bool = False,
     plot: PathLike | None = None,
 ) -> Evaluation:
-    """Measure frame scores, candidate boxes, decided events, or a list or folder of the detections at many thresholds.
+    """Measure scores or events against the truth.
 
-    `metrics` are names such as "psds1" or "segment_f1:length=0.5"; without them, the usual ones that the input allows.
-    Scores are taken as they are, or after the post-processing of `params`. `candidates` says that a table holds every
-    box, not only those above a threshold. `subset` passes over true recordings that have no predictions.
+    Parameters
+    ----------
+    predictions
+        Frame scores, a table of boxes or events, or a folder with a table of detections per threshold.
+    truth
+        The true events: a table, or a folder of label files.
+    durations
+        A table of each recording's seconds, or the folder of audio.
+    reviewed
+        A table of the stretches that were reviewed. Only those count.
+    metrics
+        Names such as psds1, collar_f1_best or segment_f1:length=0.5. By default, the usual ones that the predictions
+        allow.
+    params
+        Post-processing to apply to scores: a file from `tune`, or a model. Without it, scores are measured as they are.
+    threshold
+        A decision threshold in place of the tuned ones or 0.5.
+    candidates
+        The table holds every box, and not only those above a threshold.
+    subset
+        Ignore true recordings that have no predictions.
+    bootstrap
+        The number of bootstrap draws for 90% intervals, such as 1000.
+    groups
+        A table of recordings and their groups, such as sites. The bootstrap then draws groups.
+    group_by
+        The column of `groups` that holds the group.
+    seed
+        The seed of the bootstrap's draws.
+    against
+        A second system's predictions, to compare by a paired bootstrap.
+    against_params
+        The second system's post-processing.
+    confusion
+        Also count which classes are taken for which.
+    plot
+        A picture (.png, .pdf or .svg) to draw the PSD-ROC curves in.
 
-    `bootstrap` is a number of draws for intervals, of recordings or of the `groups` in a table's column `group_by`.
-    `against` and `against_params` describe a second system, to be compared on the same draws.
+    Returns
+    -------
+    Evaluation
+        Each metric's overall figure by its name, and the figures per class.
 
-    >>> evaluate("scores/", "truth.tsv", durations="durations.tsv", metrics=["psds1"])["psds1"]
+    Examples
+    --------
+    >>> earmark.evaluate("scores/", "truth.tsv", durations="durations.tsv", metrics=["psds1"])["psds1"]
     """
+    from earmark.formats.events.truth import read_truth
+    from earmark.formats.groups import read_groups
+    from earmark.models.stored_params import tuned_params
+    from earmark.postprocessing.evaluation import System, evaluate_system
+
     if plot is not None:
         from earmark.plots import curves
 
         curves.check_picture_name(plot)
     result = evaluate_system(
-        System(predictions, None if params is None else read_params(params)),
+        System(predictions, tuned_params(params)),
         partial(read_truth, truth, durations=durations, reviewed=reviewed),
-        against=System(against, None if against_params is None else read_params(against_params)),
+        against=System(against, tuned_params(against_params)),
         metrics=metrics,
         threshold=threshold,
         candidates=candidates,
@@ -63,7 +113,5 @@ def evaluate(
         confusion=confusion,
     )
     if plot is not None:
-        if not result.curves:
-            raise EarmarkError("the picture is of PSDS curves, and no PSDS was measured")
         curves.save_picture(curves.draw_psd_roc(result.curves, result.class_curves), plot)
     return result

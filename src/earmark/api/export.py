@@ -1,32 +1,27 @@
-"""A model for programs that have neither Earmark nor torch."""
+"""`earmark.export`."""
 
-import logging
-from pathlib import Path
+from __future__ import annotations
 
-from earmark.core.errors import EarmarkError, require_extra
-from earmark.core.files import PathLike, atomic
-from earmark.models.model import Model
-from earmark.models.named import model_folder
-
-log = logging.getLogger(__name__)
+from earmark.core.files import PathLike
+from earmark.core.inputs import ModelLike
 
 
-def export(model: PathLike = "starter", *, output: PathLike, overwrite: bool = False) -> None:
+def export(model: ModelLike = "starter", *, output: PathLike, overwrite: bool = False) -> None:
     """Save a model as ONNX, front end included, after checking that onnxruntime gives the same scores.
 
-    >>> export("starter", output="starter.onnx")  # doctest: +SKIP
-    """
-    if Path(output).suffix.lower() != ".onnx" or Path(output).is_dir():
-        raise EarmarkError(f"{output}: name a file that ends in .onnx")
-    if Path(output).exists() and not overwrite:
-        raise EarmarkError(f"{output} exists: choose another name, or pass --overwrite")
-    for module in ("onnx", "onnxruntime", "onnxscript"):
-        require_extra("export", module, "Export")
-    from earmark.models.export import checked_difference, to_onnx
+    Parameters
+    ----------
+    model
+        A model's name or folder.
+    output
+        The .onnx file to write.
+    overwrite
+        Replace that file if it exists.
 
-    loaded = Model.read(model_folder(model))
-    stored = to_onnx(loaded)
-    difference = checked_difference(loaded, stored)
-    with atomic(output) as draft:
-        draft.write_bytes(stored)
-    log.info("Wrote %s (%.1f MB). onnxruntime's scores are within %.0e.", output, len(stored) / 1e6, difference)
+    Examples
+    --------
+    >>> earmark.export("starter", output="starter.onnx")
+    """
+    from earmark.models.onnx_file import save_onnx
+
+    save_onnx(model, output, overwrite=overwrite)

@@ -1,16 +1,15 @@
-"""Sound events in live audio."""
+"""`earmark.listen`."""
 
-import sys
+from __future__ import annotations
+
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
-from io import BufferedIOBase
-from typing import cast
+from typing import TYPE_CHECKING
 
-from earmark.api.detector import load
-from earmark.audio.live import LiveAudio, open_microphone, read_pipe
-from earmark.core.arrays import Floats
-from earmark.core.events import Event
-from earmark.core.inputs import Models, Names, Precision, Threshold
+from earmark.api.load import load
+from earmark.core.inputs import Encoding, Models, Names, Precision, Threshold
+
+if TYPE_CHECKING:
+    from earmark.core.events import Event
 
 
 def listen(
@@ -19,41 +18,60 @@ def listen(
     microphone: str | None = None,
     sample_rate: int | None = None,
     channels: int = 1,
-    encoding: str = "s16le",
+    encoding: Encoding = "s16le",
     threshold: Threshold = None,
     classes: Names | None = None,
     channel: int | None = None,
     device: str = "auto",
     precision: Precision = "auto",
 ) -> Iterator[Event]:
-    """Each event as soon as it is final, until the audio ends or Ctrl-C is pressed.
+    """Find sound events in live audio, until it ends or Ctrl-C is pressed.
 
     The audio is WAV or bare PCM that is piped to standard input, and otherwise the microphone's. For blocks from
     elsewhere, use `Detector.listen`.
 
-    >>> for event in listen(microphone="default", classes=["dog"]):  # doctest: +SKIP
-    ...     print(event.onset, event.offset)
+    Parameters
+    ----------
+    model
+        A model's name or folder. Several models with the same classes are averaged. On the command line, repeat the
+        option for each.
+    microphone
+        default, a device's number, or a part of its name.
+    sample_rate
+        The rate of bare PCM, which needs it, or of the microphone, which otherwise uses its own.
+    channels
+        How many channels the bare PCM or the microphone has.
+    encoding
+        The sample format of bare PCM.
+    threshold
+        A decision threshold in place of each class's tuned one.
+    classes
+        Keep only these classes.
+    channel
+        Use one channel, counted from 1, and not the mean of all.
+    device
+        auto, cpu, mps, cuda, cuda:1 and so on.
+    precision
+        The network's number format. auto takes bfloat16 where the processor multiplies in it, and otherwise float32.
+
+    Yields
+    ------
+    Event
+        Each event as soon as no later audio can change it, usually 5 to 14 s after it ends.
+
+    Examples
+    --------
+    In a program that a recording is piped to:
+
+    >>> [event.event_label for event in earmark.listen(classes=["speech"])]
+    ['speech', 'speech']
     """
-    detector = load(model, device=device, precision=precision)
-    source: AbstractContextManager[LiveAudio]
-    if microphone is not None or sys.stdin.isatty():
-        source = open_microphone(microphone or "default", sample_rate, channels)
-    else:
-        source = nullcontext(read_pipe(cast(BufferedIOBase, sys.stdin.buffer), sample_rate, channels, encoding))
-    with source as audio:
-        listener = detector.listen(
-            sample_rate=audio.sample_rate,
-            channels=audio.channels,
-            threshold=threshold,
-            classes=classes,
-            channel=channel,
-        )
-        for block in _until_interrupted(audio.blocks):
-            yield from listener.push(block)
-    yield from listener.finish()
+    from earmark.detection.listen import listen, live_audio
 
-
-def _until_interrupted(blocks: Iterator[Floats]) -> Iterator[Floats]:
-    """Ctrl-C while waiting for audio, as it nearly always is, ends the audio, so that open events are still given."""
-    with suppress(KeyboardInterrupt):
-        yield from blocks
+    yield from listen(
+        load(model, device=device, precision=precision),
+        live_audio(microphone, sample_rate, channels, encoding),
+        threshold=threshold,
+        classes=classes,
+        channel=channel,
+    )

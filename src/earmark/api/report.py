@@ -1,32 +1,48 @@
-"""A page for checking events by eye and ear."""
+"""`earmark.report`."""
 
-from collections.abc import Iterable
-from typing import Any
+from __future__ import annotations
 
-from earmark.audio.files import find_audio
 from earmark.core.files import PathLike
-from earmark.formats.events.reading import read_events
-from earmark.formats.replacing import refuse_to_overwrite
-from earmark.formats.scores.files import read_scores
-from earmark.review.page import MEGABYTES, write_page
+from earmark.core.inputs import EventsLike, Paths, ScoresLike
+from earmark.review import MEGABYTES
 
 
 def report(
-    events: Any,
+    events: EventsLike,
     *,
-    audio: PathLike | Iterable[PathLike],
+    audio: Paths,
     output: PathLike,
-    scores: Any = None,
-    truth: Any = None,
+    scores: ScoresLike | None = None,
+    truth: EventsLike | None = None,
     megabytes: float = MEGABYTES,
 ) -> None:
-    """Write a review page for anything that `read_events` takes. It opens from disk and needs no network.
+    """Make a page for checking events by eye and ear. It opens from disk and needs no network.
 
-    `scores` add curves, and `truth` adds metrics, misses and false alarms. The page carries about `megabytes` of
-    audio, and plays the rest from the files.
+    Parameters
+    ----------
+    events
+        Detections, candidates or labels, in any format.
+    audio
+        The recordings, as files or folders.
+    output
+        The HTML file to write.
+    scores
+        Frame scores, to draw as curves.
+    truth
+        Labels to measure against. The page then shows metrics, misses and false alarms.
+    megabytes
+        About how much audio the page carries. It plays the rest from the recordings.
 
-    >>> report("boxes.tsv", audio="recordings/", output="review.html")
+    Examples
+    --------
+    >>> earmark.report("boxes.tsv", audio="recordings/", output="review.html")
     """
+    from earmark.audio.files import find_audio
+    from earmark.formats.events.reading import read_events
+    from earmark.formats.replacing import refuse_to_overwrite
+    from earmark.formats.scores.files import read_scores
+    from earmark.review.page import write_page
+
     refuse_to_overwrite(output, [events, scores, truth])
     write_page(
         read_events(events),

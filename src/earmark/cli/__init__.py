@@ -1,4 +1,4 @@
-"""The `earmark` command. Each subcommand is a module whose `run` calls a verb of `earmark.api` and prints."""
+"""The `earmark` command. Each subcommand is a module whose `run` takes a verb's options, calls it and prints."""
 
 import atexit
 import errno

@@ -1,24 +1,16 @@
 """`earmark demo`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
+from typing import Any
 
 import earmark
 from earmark.cli.figures import print_table
+from earmark.cli.options import options_of
 
 
-def run(*, output: Annotated[Path, Parameter(alias="-o")] = Path("earmark-demo.png")) -> None:
-    """Find the sounds in a short example, and draw them.
-
-    Parameters
-    ----------
-    output
-        Where to save the picture.
-    """
+@options_of(earmark.demo)
+def run(**options: Any) -> None:
     rows = [
         (event.event_label, f"{event.onset:.2f}", f"{event.offset:.2f}", f"{event.confidence:.2f}")
-        for event in earmark.demo(output=output)
+        for event in earmark.demo(**options)
     ]
     print_table(["event_label", "onset", "offset", "confidence"], rows)

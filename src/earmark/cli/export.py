@@ -1,23 +1,11 @@
 """`earmark export`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
+from typing import Any
 
 import earmark
+from earmark.cli.options import options_of
 
 
-def run(model: str = "starter", *, output: Annotated[Path, Parameter(alias="-o")], overwrite: bool = False) -> None:
-    """Save a model as ONNX, front end included.
-
-    Parameters
-    ----------
-    model
-        A model's name or folder.
-    output
-        The .onnx file to write.
-    overwrite
-        Replace that file if it exists.
-    """
-    earmark.export(model, output=output, overwrite=overwrite)
+@options_of(earmark.export, first_by_name_too=True)
+def run(**options: Any) -> None:
+    earmark.export(**options)

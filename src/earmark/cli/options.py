@@ -37,7 +37,7 @@ _ALIASES = {"output": "-o", "metrics": "--metric"}
 
 
 def options_of(
-    *verbs: Callable[..., object], without: Collection[str] = (), **extras: Parameter
+    *verbs: Callable[..., object], without: Collection[str] = (), first_by_name_too: bool = False, **extras: Parameter
 ) -> Callable[[Run], Run]:
     """Gives a command the parameters of its verbs, and passes it those that the user set, by name.
 
@@ -56,7 +56,10 @@ def options_of(
         # The verbs' modules postpone their annotations, so each is still text, and its names can mean other types.
         command.__annotations__ = {each.name: each.annotation for each in kept}
         types = get_type_hints(command, dict(TYPED_AS), include_extras=True)
-        arguments = [_for_parser(each, types[each.name], extras.get(each.name), each is kept[0]) for each in kept]
+        arguments = [_as_option(each, types[each.name], extras.get(each.name)) for each in kept]
+        if kept[0].kind != Argument.KEYWORD_ONLY:
+            kind = Argument.POSITIONAL_OR_KEYWORD if first_by_name_too else Argument.POSITIONAL_ONLY
+            arguments[0] = arguments[0].replace(kind=kind)
         command.__annotations__ = {each.name: each.annotation for each in arguments}
         command.__signature__ = signature = inspect.Signature(arguments)  # type: ignore[attr-defined]
         # Where two describe a parameter, the parser takes the later.
@@ -78,13 +81,9 @@ def named_values(options: Collection[str] | None) -> dict[str, list[str]] | None
     return values or None
 
 
-def _for_parser(argument: Argument, typed: object, extra: Parameter | None, is_first: bool) -> Argument:
+def _as_option(argument: Argument, typed: object, extra: Parameter | None) -> Argument:
     settings = Parameter(alias=_ALIASES.get(argument.name), show_default=False if argument.default == () else None)
-    positional = is_first and argument.kind != argument.KEYWORD_ONLY
-    return argument.replace(
-        annotation=Annotated[typed, settings, extra],
-        kind=argument.POSITIONAL_ONLY if positional else argument.KEYWORD_ONLY,
-    )
+    return argument.replace(annotation=Annotated[typed, settings, extra], kind=Argument.KEYWORD_ONLY)
 
 
 def _as_typed(name: str, signature: inspect.Signature) -> str:

@@ -5,7 +5,14 @@ from importlib.util import find_spec
 
 
 class EarmarkError(ValueError):
-    """Bad input. The message is a line or two that name the file, the row where there is one, and the cause."""
+    """Bad input. The message is a line or two that name the file, the row where there is one, and the cause.
+
+    Examples
+    --------
+    >>> earmark.read_events("missing.tsv")
+    Traceback (most recent call last):
+    earmark.core.errors.EarmarkError: missing.tsv: no such file or folder
+    """
 
 
 def some_of(names: Iterable[object], limit: int = 5) -> str:

@@ -3,26 +3,39 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.inputs import EventRow
 from earmark.core.limits import MAX_SECONDS, too_long
 
 _COLUMNS = ("onsets", "offsets", "labels", "confidences", "detected", "low_hz", "high_hz")
 
 
 class Event(NamedTuple):
-    """One row of an event table."""
+    """One row of an event table. Iterating over `Events` gives these.
+
+    Examples
+    --------
+    >>> event = earmark.Event("yard.wav", 1.0, 2.5, "dog")
+    >>> event.offset - event.onset
+    1.5
+    """
 
     filename: str
+    """The recording's name."""
     onset: float
+    """Its start, in seconds from the start of the recording."""
     offset: float
+    """Its end."""
     event_label: str
+    """Its class."""
     confidence: float | None = None
+    """How sure the detector is. Labels have none."""
 
 
 class Span(NamedTuple):
@@ -33,19 +46,34 @@ class Span(NamedTuple):
     label: str | None = None
 
 
+class OptionalFields(TypedDict, total=False):
+    """What `Events` may hold besides times and labels."""
+
+    confidences: ArrayLike | None
+    detected: ArrayLike | None
+    low_hz: ArrayLike | None
+    high_hz: ArrayLike | None
+    durations: Floats | None
+    reviewed: Mapping[str, Sequence[Span]]
+    tags: Mapping[str, frozenset[str]]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
     """Columns with a row per event, in order of recording, onset, offset and class.
 
     A recording may have no rows. The constructor trusts its arrays; `from_columns` sorts them.
 
-    >>> events = Events.from_rows([("yard.wav", 1.0, 2.5, "dog")], recordings=["yard.wav", "quiet.wav"])
+    Examples
+    --------
+    >>> events = earmark.Events.from_rows([("yard.wav", 1.0, 2.5, "dog")], recordings=["yard.wav", "quiet.wav"])
     >>> list(events)
     [Event(filename='yard.wav', onset=1.0, offset=2.5, event_label='dog', confidence=None)]
     """
 
     onsets: Floats
     offsets: Floats
+    """Like `onsets`, in seconds from the start of the recording."""
     labels: Ints
     """Positions in `classes`."""
     bounds: Ints
@@ -75,11 +103,34 @@ class Events:
         *,
         recordings: Sequence[str],
         classes: Sequence[str],
-        **optional: Any,
+        **optional: Unpack[OptionalFields],
     ) -> Self:
-        """Events from columns in any order. `owners` and `labels` are positions in `recordings` and `classes`.
+        """Make events from columns whose rows are in any order.
 
-        Any of the class's optional fields may follow by name.
+        Parameters
+        ----------
+        owners
+            Each event's position in `recordings`.
+        onsets, offsets
+            Each event's start and end, in seconds.
+        labels
+            Each event's position in `classes`.
+        recordings
+            The recordings' names, including any without events.
+        classes
+            The class names.
+        **optional
+            Any of the optional fields of `Events`, such as `confidences`.
+
+        Returns
+        -------
+        Events
+            The events, sorted.
+
+        Examples
+        --------
+        >>> earmark.Events.from_columns([0], [1.0], [2.5], [0], recordings=["yard.wav"], classes=["dog"])
+        <Events: 1 in 1 recordings, classes dog>
         """
         owners = np.asarray(owners, np.int64)
         columns: dict[str, Any] = {
@@ -88,27 +139,50 @@ class Events:
             "labels": np.asarray(labels, np.int64),
         }
         order = _order((columns["labels"], columns["offsets"], columns["onsets"], owners))
+        fields: dict[str, Any] = dict(optional)
         for name in _COLUMNS:
-            if (column := optional.pop(name, None)) is not None:
+            if (column := fields.pop(name, None)) is not None:
                 columns[name] = np.asarray(column, bool if name == "detected" else np.float64)
         return cls(
             bounds=bounds_of(np.bincount(owners, minlength=len(recordings))),
             recordings=tuple(recordings),
             classes=tuple(classes),
             **{name: column[order] for name, column in columns.items()},
-            **optional,
+            **fields,
         )
 
     @classmethod
     def from_rows(
         cls,
-        rows: Iterable[Sequence[Any]],
+        rows: Iterable[EventRow],
         *,
         recordings: Sequence[str] | None = None,
         classes: Sequence[str] | None = None,
         durations: ArrayLike | None = None,
     ) -> Self:
-        """Events from `(filename, onset, offset, label)` rows, each optionally with a confidence."""
+        """Make events from rows.
+
+        Parameters
+        ----------
+        rows
+            `(filename, onset, offset, label)` for each event, optionally with a confidence.
+        recordings
+            The recordings' names, including any without events. By default, those in the rows.
+        classes
+            The class names. By default those in the rows, sorted.
+        durations
+            Each recording's seconds.
+
+        Returns
+        -------
+        Events
+            The events, sorted.
+
+        Examples
+        --------
+        >>> earmark.Events.from_rows([("yard.wav", 1.0, 2.5, "dog", 0.9)], durations=[10])
+        <Events: 1 in 1 recordings, classes dog>
+        """
         rows = list(rows)
         if odd := set(map(len, rows)) - {4, 5}:
             raise EarmarkError(f"a row has 4 cells, or 5 with a confidence, not {odd.pop()}")
@@ -120,7 +194,7 @@ class Events:
                 raise EarmarkError(f"{name}: {too_long('an offset', offset)}")
         recordings = list(dict.fromkeys(names)) if recordings is None else recordings
         classes = sorted(set(labels)) if classes is None else classes
-        confidences = [row[4] if len(row) > 4 else None for row in rows]
+        confidences: list[Any] = [row[4] if len(row) > 4 else None for row in rows]
         return cls.from_columns(
             _positions(names, recordings, "recordings"),
             onsets,
@@ -134,7 +208,22 @@ class Events:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """All rows of several sets. Recordings and classes with the same name become one."""
+        """Join several sets of events. Recordings and classes with the same name become one.
+
+        Parameters
+        ----------
+        parts
+            The sets.
+
+        Returns
+        -------
+        Events
+            All their rows.
+
+        Examples
+        --------
+        >>> both = earmark.Events.join([earmark.read_events("validation.tsv"), earmark.read_events("test.tsv")])
+        """
         recordings = {name: index for index, name in enumerate(_union(part.recordings for part in parts))}
         classes = _union(part.classes for part in parts)
         parts = [part.with_classes(classes) for part in parts]
@@ -179,15 +268,59 @@ class Events:
         return np.repeat(np.arange(len(self.recordings)), np.diff(self.bounds))
 
     def where(self, keep: Bools) -> Self:
-        """The rows that `keep` marks. Every recording stays."""
+        """Choose rows. Every recording stays.
+
+        Parameters
+        ----------
+        keep
+            True for each row to keep.
+
+        Returns
+        -------
+        Events
+            Those rows.
+
+        Examples
+        --------
+        >>> events = earmark.read_events("boxes.tsv")
+        >>> long = events.where(events.offsets - events.onsets > 0.5)
+        """
         return replace(self, bounds=bounds_of(keep)[self.bounds], **self._rows(keep))
 
     def decided(self) -> Self:
-        """The candidates that passed their thresholds. Events that are already decided stay as they are."""
+        """Keep the candidates that passed their thresholds.
+
+        Returns
+        -------
+        Events
+            Those rows, without `detected`. Events that are not candidates stay as they are.
+
+        Examples
+        --------
+        >>> events = earmark.boxes("scores.npz").decided()
+        """
         return self if self.detected is None else replace(self.where(self.detected), detected=None)
 
     def take(self, recordings: ArrayLike, *, names: Sequence[str] | None = None) -> Self:
-        """The recordings at these positions, optionally renamed. Position -1 is a named one without events."""
+        """Choose recordings.
+
+        Parameters
+        ----------
+        recordings
+            Their positions. -1 adds a recording without events, which `names` must name.
+        names
+            New names for them.
+
+        Returns
+        -------
+        Events
+            Those recordings, in that order.
+
+        Examples
+        --------
+        >>> earmark.read_events("truth.tsv").take([0], names=["first.wav"]).recordings
+        ('first.wav',)
+        """
         chosen = np.asarray(recordings, np.int64)
         old_names = [self.recordings[index] if index >= 0 else "" for index in chosen]
         renamed = list(zip(old_names, old_names if names is None else names, strict=True))
@@ -204,7 +337,23 @@ class Events:
         )
 
     def with_classes(self, classes: Sequence[str]) -> Self:
-        """The same events over another list of classes. Rows of a class that is not listed are dropped."""
+        """Choose classes, or add some that have no events.
+
+        Parameters
+        ----------
+        classes
+            The new list of class names.
+
+        Returns
+        -------
+        Events
+            The rows of those classes.
+
+        Examples
+        --------
+        >>> earmark.read_events("truth.tsv").with_classes(["dog", "owl"]).classes
+        ('dog', 'owl')
+        """
         if tuple(classes) == self.classes:
             return self
         position = {name: index for index, name in enumerate(classes)}

@@ -50,6 +50,8 @@ Precision: TypeAlias = Literal["auto", "float32", "bfloat16"]
 Encoding: TypeAlias = Literal["u8", "s16le", "s24le", "s32le", "f32le"]
 """The format of bare PCM samples, by ffmpeg's name for it."""
 
+EventRow: TypeAlias = Sequence[Any]
+"""`(filename, onset, offset, label)`, optionally followed by a confidence."""
 EventsLike: TypeAlias = Union[PathLike, "Events", DataFrame, Mapping[str, Sequence[Sequence[Any]]]]
 """A label file or a folder of them, `Events`, a data frame, or `{recording: [(onset, offset, label), ...]}`."""
 ScoresLike: TypeAlias = Union[PathLike, "Scores", Mapping[str, DataFrame]]

@@ -22,7 +22,9 @@ class Scores:
 
     The constructor trusts its flat arrays, which compiled kernels take as they are; `from_arrays` checks.
 
-    >>> scores = Scores.from_arrays([[[0.1], [0.9]]], classes=["dog"], frame_length=0.5, recordings=["yard.wav"])
+    Examples
+    --------
+    >>> scores = earmark.Scores.from_arrays([[[0.1], [0.9]]], classes=["dog"], frame_length=0.5)
     >>> scores.edges_of(0).tolist()
     [0.0, 0.5, 1.0]
     """
@@ -52,9 +54,34 @@ class Scores:
         durations: ArrayLike | None = None,
         clip_scores: Array | None = None,
     ) -> Self:
-        """Scores from a recording × frame × class array or tensor, or from a list of frame × class ones.
+        """Make scores from a model's output. Give either `frame_length` or `edges`.
 
-        Give either `frame_length` in seconds, or `edges`: one list for all recordings, or one for each.
+        Parameters
+        ----------
+        values
+            A recording × frame × class array or tensor, or a list of frame × class ones.
+        classes
+            The class names.
+        edges
+            The frames' edges in seconds, one more than there are frames: one list for all recordings, or one for each.
+        frame_length
+            The seconds in every frame.
+        recordings
+            The recordings' names. By default they are numbered from 0.
+        durations
+            Each recording's seconds, where its frames stop short of its end.
+        clip_scores
+            A score per recording and class.
+
+        Returns
+        -------
+        Scores
+            The scores, checked.
+
+        Examples
+        --------
+        >>> earmark.Scores.from_arrays(numpy.zeros((4, 156, 2)), classes=["cat", "dog"], frame_length=0.064)
+        <Scores: 4 recordings, 624 frames, classes cat, dog>
         """
         parts = [as_array(part) for part in values] if isinstance(values, list | tuple) else as_array(values)
         names = tuple(map(str, range(len(parts)) if recordings is None else recordings))
@@ -77,7 +104,23 @@ class Scores:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """The recordings of several sets of scores with the same classes."""
+        """Join several sets of scores.
+
+        Parameters
+        ----------
+        parts
+            Sets with the same classes.
+
+        Returns
+        -------
+        Scores
+            All their recordings.
+
+        Examples
+        --------
+        >>> len(earmark.Scores.join([scores.take([0]), scores.take([1])]))
+        2
+        """
 
         def joined(columns: list[Any]) -> Any:
             return None if any(column is None for column in columns) else np.concatenate(columns)
@@ -95,7 +138,17 @@ class Scores:
         )
 
     def checked(self) -> Self:
-        """These scores with their classes spelt as labels are, or an error that names what is wrong with them."""
+        """Check scores that the constructor made. An error names what is wrong with them.
+
+        Returns
+        -------
+        Scores
+            The same scores, with accents in class names composed as they are in labels.
+
+        Examples
+        --------
+        >>> scores = scores.checked()
+        """
         if not self.classes:
             raise EarmarkError("the scores have no classes")
         check_count(len(self.classes), MAX_CLASSES, "classes", "the scores")
@@ -150,15 +203,61 @@ class Scores:
         return self.edges[self.edge_bounds[1:] - 1] if self.durations is None else self.durations
 
     def values_of(self, recording: int) -> Floats:
-        """One recording's scores, frame × class."""
+        """Give one recording's scores.
+
+        Parameters
+        ----------
+        recording
+            Its position in `recordings`.
+
+        Returns
+        -------
+        Floats
+            Frame × class.
+
+        Examples
+        --------
+        >>> highest_per_class = scores.values_of(0).max(axis=0)
+        """
         return self.values[self.bounds[recording] : self.bounds[recording + 1]]
 
     def edges_of(self, recording: int) -> Floats:
-        """One recording's frame edges."""
+        """Give one recording's frame edges.
+
+        Parameters
+        ----------
+        recording
+            Its position in `recordings`.
+
+        Returns
+        -------
+        Floats
+            Seconds, with one more edge than there are frames.
+
+        Examples
+        --------
+        >>> frame_starts = scores.edges_of(0)[:-1]
+        """
         return self.edges[self.bounds[recording] + recording : self.bounds[recording + 1] + recording + 1]
 
     def take(self, recordings: ArrayLike) -> Self:
-        """The recordings at these positions, in this order."""
+        """Choose recordings.
+
+        Parameters
+        ----------
+        recordings
+            Their positions.
+
+        Returns
+        -------
+        Scores
+            Those recordings, in that order.
+
+        Examples
+        --------
+        >>> len(scores.take([2, 0]))
+        2
+        """
         chosen = np.asarray(recordings, np.int64)
         if np.array_equal(chosen, np.arange(len(self))):
             return self
@@ -173,7 +272,23 @@ class Scores:
         )
 
     def with_classes(self, classes: Sequence[str]) -> Self:
-        """The scores of these classes, in this order."""
+        """Choose classes.
+
+        Parameters
+        ----------
+        classes
+            Their names.
+
+        Returns
+        -------
+        Scores
+            The scores of those classes, in that order.
+
+        Examples
+        --------
+        >>> scores.with_classes(["dog"]).classes
+        ('dog',)
+        """
         if tuple(classes) == self.classes:
             return self
         position = {name: index for index, name in enumerate(self.classes)}

@@ -50,7 +50,7 @@ class Journal:
         events, scores = result
         assert events.durations is not None
         columns = [events.onsets, events.offsets, events.labels, events.confidences, events.detected]
-        present = [own for own in columns if own is not None]
+        present = [column for column in columns if column is not None]
         arrays: list[Any] = [[events.durations[0], len(present)], np.concatenate(present)]
         arrays += [scores.values, scores.edges, scores.clip_scores] if scores else [[]] * 3
         parts = [np.ascontiguousarray(*typed) for typed in zip(arrays, _PARTS.values(), strict=True)]

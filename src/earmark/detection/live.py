@@ -30,7 +30,23 @@ class Listener:
         self._heard = self._finished = False
 
     def push(self, samples: Array) -> Events:
-        """The events that these samples complete. With several channels, a block is sample × channel."""
+        """Take the next block of audio.
+
+        Parameters
+        ----------
+        samples
+            Any number of them. With several channels, sample × channel.
+
+        Returns
+        -------
+        Events
+            Those that this block completes.
+
+        Examples
+        --------
+        >>> len(earmark.load().listen(sample_rate=16_000).push(numpy.zeros(1600)))
+        0
+        """
         block = as_float(samples, NAME)
         block = block[:, None] if block.ndim == 1 else block
         if block.shape[1] != self._channels:
@@ -40,7 +56,18 @@ class Listener:
         return self._take(np.array(to_mono(block, self._task.channel, NAME)))
 
     def finish(self) -> Events:
-        """The remaining events, once the audio has ended."""
+        """End the audio.
+
+        Returns
+        -------
+        Events
+            Those that were still open.
+
+        Examples
+        --------
+        >>> len(earmark.load().listen(sample_rate=16_000).finish())
+        0
+        """
         events = self._take(None) if self._heard else self._nothing
         self._finished = True
         return events

@@ -53,7 +53,7 @@ def _blended(decoded: Iterator[_Item], members: Sequence[Member], advance: Calla
         if isinstance(step, _Step):
             recording, cut = step
             before, pairs = recording.seconds, zip(scored, cut.windows, strict=True)
-            recording.blend(cut, [list(islice(own, len(windows))) for own, windows in pairs])
+            recording.blend(cut, [list(islice(scores, len(windows))) for scores, windows in pairs])
             advance(recording.seconds - before)
         yield step
 
@@ -124,14 +124,14 @@ def _tee(steps: Iterator[_Item], count: int) -> list[Iterator[_Item]]:
     """`itertools.tee` frees items only by the dozen, and each of these holds megabytes."""
     queues: list[deque[_Item]] = [deque() for _ in range(count)]
 
-    def copy(own: deque[_Item]) -> Iterator[_Item]:
+    def copy(queue: deque[_Item]) -> Iterator[_Item]:
         while True:
-            if not own:
+            if not queue:
                 if (step := next(steps, None)) is None:
                     return
-                for queue in queues:
-                    queue.append(step)
-            yield own.popleft()
+                for each in queues:
+                    each.append(step)
+            yield queue.popleft()
 
     return list(map(copy, queues))
 

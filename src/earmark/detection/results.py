@@ -1,22 +1,32 @@
 """Gathering the outcomes of many recordings, of which some may have failed."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.scores import Scores
 from earmark.detection.recording import Outcome, Result
 
-Returned = TypeVar("Returned")
+Returned = TypeVar("Returned", bound=Events | Scores | None)
 
 
 class BadAudio(EarmarkError):
-    """Some recordings could not be read. All others were processed, and written where that was asked."""
+    """Some recordings could not be read. All others were processed, and written where that was asked.
+
+    Examples
+    --------
+    >>> try:
+    ...     events = earmark.detect({"good": "garden.wav", "bad": "classes.txt"})
+    ... except earmark.BadAudio as error:
+    ...     events = error.result
+    ...     print(*error.failures)
+    bad
+    """
 
     failures: Mapping[str, str]
     """The cause for each bad recording's name."""
-    result: Any
+    result: Events | Scores | None
     """What the call would have returned for the others."""
 
 

@@ -54,6 +54,13 @@ def read_params(source: ParamsLike) -> Params:
         raise EarmarkError(f"{source}: {error}") from error
 
 
+def tuned_params(source: ParamsLike | None, *, has_settings: bool = False) -> Params | None:
+    """A verb's optional `params`. `has_settings` says that the user also gave a method or settings by hand."""
+    if source is not None and has_settings:
+        raise EarmarkError("params already hold the method and its settings: give one or the other")
+    return None if source is None else read_params(source)
+
+
 def saver_for(output: PathLike | None, classes: Sequence[str], inputs: Iterable[object]) -> Callable[["Tuned"], None]:
     """What will save tuned settings at `output`. That is checked now, so that no search is wasted."""
     if output is None:

@@ -19,11 +19,15 @@ Spread = tuple[float, float, float]
 
 def draw_psd_roc(overall: Mapping[str, Staircase], per_class: Mapping[str, Mapping[str, Staircase]]) -> Figure:
     """A panel per PSDS, with its overall curve over those of the classes (given by class, then PSDS)."""
+    if not overall:
+        raise EarmarkError("the picture is of PSDS curves, and no PSDS was measured")
     figure = Figure(figsize=(7 * len(overall), 4.5), layout="constrained")
     for axes, (name, curve) in zip(figure.subplots(1, len(overall), squeeze=False)[0], overall.items(), strict=True):
         classes = {label: curves[name] for label, curves in per_class.items() if name in curves}
-        for label, own in classes.items():
-            axes.step(*own, where="post", linewidth=1, alpha=0.7, label=f" {label}" if len(classes) <= 20 else None)
+        for label, class_curve in classes.items():
+            axes.step(
+                *class_curve, where="post", linewidth=1, alpha=0.7, label=f" {label}" if len(classes) <= 20 else None
+            )
         axes.step(*curve, where="post", color="black", linewidth=2.5, label=" overall")
         _finish_curves(axes, name)
     return figure
@@ -36,10 +40,10 @@ def draw_comparison(
     figure = Figure(figsize=(14, 4.5), layout="constrained")
     psds, f1, roc = figure.subplots(1, 3, width_ratios=(1, 1, 1.6))
     methods, colours = list(figures), [f"C{index}" for index in range(len(figures))]
-    psds.bar(methods, [own["psds1"][0] for own in figures.values()], color=colours, alpha=0.35)
-    _bars(psds, methods, colours, [own["psds1_non_oracle"] for own in figures.values()])
+    psds.bar(methods, [spreads["psds1"][0] for spreads in figures.values()], color=colours, alpha=0.35)
+    _bars(psds, methods, colours, [spreads["psds1_non_oracle"] for spreads in figures.values()])
     psds.set_title("Non-oracle PSDS1 (pale: PSDS1)")
-    _bars(f1, methods, colours, [own["collar_f1"] for own in figures.values()])
+    _bars(f1, methods, colours, [spreads["collar_f1"] for spreads in figures.values()])
     f1.set_title("Collar F1")
     for method, colour in zip(methods, colours, strict=True):
         roc.step(*curves[method]["psds1"], where="post", color=colour, alpha=0.5, linestyle=":")

@@ -1,4 +1,4 @@
-"""One recording as a picture: its spectrogram, and a lane per class with the scores and the boxes."""
+"""One recording as a picture: its spectrogram, and a panel per class with the scores and the boxes."""
 
 import io
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from earmark.plots.colours import colour_of
 
 _COLUMNS = 1600
 _RANGE_DB = 70
-_MOST_LANES, _MOST_BOXES = 12, 300
+_MOST_CLASSES, _MOST_BOXES = 12, 300
 
 
 def draw_recording(
@@ -24,7 +24,7 @@ def draw_recording(
 ) -> Figure:
     """Draw mono audio with its events and scores. A box is as high as its confidence.
 
-    Classes get a lane if they have an event or a score above one half. Of candidates, the detected ones are drawn.
+    Classes get a panel if they have an event or a score above one half. Of candidates, the detected ones are drawn.
 
     >>> events = Events.from_rows([("yard.wav", 0.2, 0.6, "dog", 0.9)])
     >>> figure = draw_recording(np.zeros(16000), 16000, events)
@@ -33,47 +33,47 @@ def draw_recording(
     if len(events.recordings) > 1 or (scores is not None and len(scores) > 1):
         raise EarmarkError("a picture shows one recording: choose it with `take`")
     events = events.decided()
-    lanes = _lanes(events, scores)
-    heights = [2.6] + [0.62] * len(lanes)
+    classes = _classes_to_draw(events, scores)
+    heights = [2.6] + [0.62] * len(classes)
     figure = Figure(figsize=(10, sum(heights) + 0.8), dpi=150, layout="constrained")
     top, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
     _draw_spectrogram(top, samples, sample_rate)
     if title:
         top.set_title(title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
-    _draw_lanes(below, lanes, events, scores, len(samples) / sample_rate)
+    _draw_classes(below, classes, events, scores, len(samples) / sample_rate)
     figure.axes[-1].set_xlabel("Time (s)")
     return figure
 
 
 def first_recording_png(shown: Events | Scores) -> bytes | None:
-    """How events and scores appear in a notebook: the lanes of the first recording that has something to show."""
+    """How events and scores appear in a notebook: the panels of the first recording that has something to show."""
     if isinstance(shown, Scores):
         scores, events, duration = shown.take([0]), Events.from_rows([]), shown.ends[0]
-        lanes, name = _lanes(events, scores) or list(shown.classes[:_MOST_LANES]), shown.recordings[0]
+        classes, name = _classes_to_draw(events, scores) or list(shown.classes[:_MOST_CLASSES]), shown.recordings[0]
     elif len(events := shown.decided()):
         scores, events = None, events.take(events.owners[:1])
         is_cut, events = len(events) > _MOST_BOXES, events.where(np.arange(len(events)) < _MOST_BOXES)
-        lanes, name = _lanes(events, None), events.recordings[0]
+        classes, name = _classes_to_draw(events, None), events.recordings[0]
         duration = events.offsets.max() if is_cut or events.durations is None else events.durations[0]
     else:
         return None
-    figure, file = Figure(figsize=(10, 0.5 * len(lanes) + 0.9), layout="constrained"), io.BytesIO()
-    _draw_lanes(figure.subplots(len(lanes), sharex=True, squeeze=False)[:, 0], lanes, events, scores, duration)
+    figure, file = Figure(figsize=(10, 0.5 * len(classes) + 0.9), layout="constrained"), io.BytesIO()
+    _draw_classes(figure.subplots(len(classes), sharex=True, squeeze=False)[:, 0], classes, events, scores, duration)
     figure.axes[0].set_title(f"{name}, of {shown!r}", loc="left", fontsize=9, parse_math=False)
     figure.axes[-1].set_xlabel("Time (s)")
     figure.savefig(file, format="png")
     return file.getvalue()
 
 
-def _lanes(events: Events, scores: Scores | None) -> list[str]:
+def _classes_to_draw(events: Events, scores: Scores | None) -> list[str]:
     loud = [] if scores is None else [scores.classes[label] for label in np.flatnonzero(scores.values.max(0) > 0.5)]
-    return list(dict.fromkeys([event.event_label for event in events] + loud))[:_MOST_LANES]
+    return list(dict.fromkeys([event.event_label for event in events] + loud))[:_MOST_CLASSES]
 
 
-def _draw_lanes(
-    panels: Iterable[Axes], lanes: list[str], events: Events, scores: Scores | None, duration: float
+def _draw_classes(
+    panels: Iterable[Axes], classes: list[str], events: Events, scores: Scores | None, duration: float
 ) -> None:
-    for index, (axes, label) in enumerate(zip(panels, lanes, strict=True)):
+    for index, (axes, label) in enumerate(zip(panels, classes, strict=True)):
         if scores is not None and label in scores.classes:
             curve = scores.values[:, scores.classes.index(label)]
             axes.plot(scores.edges, np.append(curve, curve[-1]), ds="steps-post", color=colour_of(index), linewidth=1.1)

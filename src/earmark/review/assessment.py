@@ -68,8 +68,10 @@ def assess(events: Events, truth: Events) -> tuple[Rows, Assessment]:
         pictures["PSD-ROC curves"] = _draw_psd_roc(result, events.classes)
     per_class = {}
     for label, name in enumerate(events.classes):
-        own = result.per_class.get(name, {})  # a class without true events has counts only
-        per_class[name] = _counts(rows, label) + [f"{own[metric]:.3f}" if metric in own else "–" for metric in result]
+        figures = result.per_class.get(name, {})  # a class without true events has counts only
+        per_class[name] = _counts(rows, label) + [
+            f"{figures[metric]:.3f}" if metric in figures else "–" for metric in result
+        ]
     return Rows.of(rows.events, rows.kinds), Assessment(
         figures={_TITLES[metric]: f"{value:.3f}" for metric, value in result.items()},
         columns=["True events", "Missed", "False alarms", *(_TITLES[metric] for metric in result)],
@@ -95,8 +97,8 @@ def _rows(events: Events, fates: Judgement) -> Rows:
 
 def _counts(rows: Rows, label: int) -> list[str]:
     assert rows.events.detected is not None
-    own = rows.events.labels == label
-    kinds, detected = rows.kinds[own], rows.events.detected[own]
+    of_class = rows.events.labels == label
+    kinds, detected = rows.kinds[of_class], rows.events.detected[of_class]
     marked = kinds == Kind.TRUTH, (kinds == Kind.TRUTH) & ~detected, (kinds == Kind.FALSE_ALARM) & detected
     return [f"{np.count_nonzero(marks):,}" for marks in marked]
 
@@ -110,7 +112,7 @@ def _draw_precision_recall(events: Events, fates: Judgement) -> Figure:
         finding = np.sort(fates.truth.confidences[fates.truth.labels == label])
         false = np.sort(events.confidences[(events.labels == label) & (fates.verdicts == 0)])
         levels = np.unique(finding[np.isfinite(finding)])
-        hits, alarms = (len(own) - np.searchsorted(own, levels) for own in (finding, false))
+        hits, alarms = (len(values) - np.searchsorted(values, levels) for values in (finding, false))
         axes.plot(hits / len(finding), hits / (hits + alarms), ".-", markersize=3, linewidth=1, color=colour_of(label))
     axes.set(title="Precision and recall", xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
     axes.grid(alpha=0.3)

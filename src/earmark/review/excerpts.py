@@ -61,18 +61,18 @@ def choose_stretches(wanted: Iterable[Stretch], recordings: Recordings, tile: fl
     for recording, start, stop in wanted:
         if (info := recordings.info(recording)) is None:
             continue
-        own = tiles[recording]
-        new = set(range(int(max(start, 0) // tile), math.ceil(min(stop, info.duration) / tile))) - own
+        taken = tiles[recording]
+        new = set(range(int(max(start, 0) // tile), math.ceil(min(stop, info.duration) / tile))) - taken
         size -= len(new) * tile * info.sample_rate * _BYTES_PER_SAMPLE + bool(new) * _BYTES_PER_EXCERPT
         if size < 0:
             break
-        own |= new
+        taken |= new
     stretches: list[Stretch] = []
-    for recording, own in sorted(tiles.items()):
+    for recording, taken in sorted(tiles.items()):
         info = recordings.info(recording)
         assert info is not None
         longest = max(int(_LONGEST_SAMPLES / info.sample_rate / tile), 1)
-        for first, last in _runs(sorted(own), longest):
+        for first, last in _runs(sorted(taken), longest):
             stretches.append(Stretch(recording, first * tile, min(last * tile, info.duration)))
     return stretches
 
@@ -80,20 +80,20 @@ def choose_stretches(wanted: Iterable[Stretch], recordings: Recordings, tile: fl
 def encode_excerpts(stretches: Sequence[Stretch], recordings: Recordings) -> list[dict[str, Any]]:
     """Each stretch as Ogg Vorbis in base 64, with what the page needs to place it."""
 
-    def encode(own: list[Stretch]) -> list[dict[str, Any]]:
-        path, info = recordings.paths[own[0].recording], recordings.info(own[0].recording)
+    def encode(group: list[Stretch]) -> list[dict[str, Any]]:
+        path, info = recordings.paths[group[0].recording], recordings.info(group[0].recording)
         assert path is not None
         assert info is not None
         excerpts = []
         try:
-            for stretch, samples in zip(own, cut(path, [stretch[1:] for stretch in own]), strict=True):
+            for stretch, samples in zip(group, cut(path, [stretch[1:] for stretch in group]), strict=True):
                 if len(samples):
                     excerpts.append({**stretch._asdict(), "rate": info.sample_rate, **_compressed(samples)})
         except EarmarkError as error:
             log.warning("%s", error)
         return excerpts
 
-    by_recording = [list(own) for _, own in groupby(stretches, lambda stretch: stretch.recording)]
+    by_recording = [list(group) for _, group in groupby(stretches, lambda stretch: stretch.recording)]
     with ThreadPoolExecutor(4) as pool:
         return [excerpt for excerpts in pool.map(encode, by_recording) for excerpt in excerpts]
 

@@ -23,12 +23,12 @@ from earmark.core.scores import Scores
 from earmark.formats.replacing import refuse_page_over, refuse_to_overwrite
 from earmark.formats.tables.rows import TIME_DECIMALS
 from earmark.plots.colours import CLASS_COLOURS
+from earmark.review import MEGABYTES
 from earmark.review.excerpts import STORED_RATE, Recordings, Stretch, choose_stretches, encode_curves, encode_excerpts
 from earmark.review.rows import Kind, Rows
 
 log = logging.getLogger(__name__)
 
-MEGABYTES = 20.0
 _SCRIPTS = ("store", "sound", "spectrogram", "viewer", "list", "counts", "main")
 # Up to this many scores, every recording has its curves, whether or not the page has its audio.
 _ALL_SCORES = 2_000_000

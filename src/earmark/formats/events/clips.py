@@ -30,9 +30,9 @@ def write_clips(events: Events, audio: Sequence[Path], folder: Path, *, pad: flo
     stems = _distinct([_portable("_".join(file_for(name, "").parts)) for name in events.recordings])
     written, outside = set(), 0
     for owner in np.unique(events.owners).tolist():
-        own, rate = list(events.take([owner])), audio_info(audio[owner]).sample_rate
-        stretches = [(max(event.onset - pad, 0.0), event.offset + pad) for event in own]
-        for event, samples in zip(own, cut(audio[owner], stretches), strict=True):
+        rows, rate = list(events.take([owner])), audio_info(audio[owner]).sample_rate
+        stretches = [(max(event.onset - pad, 0.0), event.offset + pad) for event in rows]
+        for event, samples in zip(rows, cut(audio[owner], stretches), strict=True):
             if not len(samples):
                 outside += 1
                 continue
@@ -77,9 +77,9 @@ def _distinct(names: Sequence[str]) -> list[str]:
     """The names, numbered where a file system that ignores case would take two for one."""
     taken: dict[str, str] = {}
     for name in names:
-        own, count = name, 1
-        while own.casefold() in taken:
+        unique, count = name, 1
+        while unique.casefold() in taken:
             count += 1
-            own = f"{name} ({count})"
-        taken[own.casefold()] = own
+            unique = f"{name} ({count})"
+        taken[unique.casefold()] = unique
     return list(taken.values())

@@ -143,9 +143,9 @@ def spans_of(table: Table, names: Sequence[str], prefix: str = "") -> dict[str, 
     labels = _labels(table, table.find(prefix + "label" if prefix else "event_label"))
     spans: dict[str, list[Span]] = {}
     for row in np.flatnonzero(~np.isnan(onsets)).tolist():
-        own = spans.setdefault(names[row], [])
+        listed = spans.setdefault(names[row], [])
         if offsets[row] > onsets[row]:
-            own.append(Span(float(onsets[row]), float(offsets[row]), labels[row] or None))
+            listed.append(Span(float(onsets[row]), float(offsets[row]), labels[row] or None))
     return spans
 
 
@@ -208,7 +208,7 @@ def _tags(table: Table, names: Sequence[str], label_header: str | None, timed: b
     if label_header is not None and not timed:
         for name, label in zip(names, _labels(table, label_header), strict=True):
             tags[name].add(label)
-    return {name: frozenset(own - {""}) for name, own in tags.items()}
+    return {name: frozenset(labels - {""}) for name, labels in tags.items()}
 
 
 def _confidences(table: Table, is_event: Bools) -> Floats | None:

@@ -39,8 +39,8 @@ def table_of_mapping(events: Mapping[Any, Any], source: str) -> Table:
     """From `{name: [(onset, offset, label), ...]}`, as sed_scores_eval has it. A confidence may follow the label."""
     header = ["filename", "onset", "offset", "event_label", "confidence"]
     records = []
-    for name, own in events.items():
-        for event in own if len(own) else [(None, None, None)]:
+    for name, listed in events.items():
+        for event in listed if len(listed) else [(None, None, None)]:
             if isinstance(event, Mapping):
                 records.append({**event, "filename": name})
             elif isinstance(event, str) or not hasattr(event, "__len__") or len(event) not in (3, 4):

@@ -13,6 +13,7 @@ import numpy as np
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events, Span
 from earmark.core.files import files_below
+from earmark.core.inputs import DurationsLike, EventsLike, SpansLike
 from earmark.core.limits import MAX_SECONDS, too_long
 from earmark.core.names import match_recordings, recording_id
 from earmark.formats.events import audacity, raven
@@ -30,20 +31,37 @@ LABEL_SUFFIXES = frozenset({".tsv", ".csv", ".txt", ".lab", ".json", ".jsonl", "
 
 
 def read_events(
-    source: Any,
+    source: EventsLike,
     *,
-    durations: Any = None,
-    reviewed: Any = None,
+    durations: DurationsLike | None = None,
+    reviewed: SpansLike | None = None,
     label_column: str | None = None,
     default_label: str | None = None,
 ) -> Events:
-    """Events from a label file, a folder of them, a data frame or `{name: [(onset, offset, label), ...]}`.
+    """Read labels or detections in any format.
 
-    `durations` is anything that `read_durations` takes, and must cover every recording. A recording that only it
-    lists has no labels, which is not the same as no events, so it is left out. `reviewed` is anything that
-    `read_spans` takes. `label_column` and `default_label` settle files with several columns of labels, or none.
+    Parameters
+    ----------
+    source
+        A label file, a folder of them, a data frame, or `{recording: [(onset, offset, label), ...]}`.
+    durations
+        A table or dictionary of every recording's seconds, or the folder of audio. A recording that only this lists is
+        left out, since having no labels is not the same as having no events.
+    reviewed
+        The stretches that were reviewed, as a table or a dictionary.
+    label_column
+        The column that holds the labels, where several could.
+    default_label
+        The label for events that have none.
 
-    >>> read_events({"yard": [(1.0, 2.5, "dog")], "quiet": []}, durations={"yard": 10, "quiet": 10})
+    Returns
+    -------
+    Events
+        The events of all recordings.
+
+    Examples
+    --------
+    >>> earmark.read_events({"yard": [(1.0, 2.5, "dog")], "quiet": []}, durations={"yard": 10, "quiet": 10})
     <Events: 1 in 2 recordings, classes dog>
     """
     choice = LabelChoice(label_column, default_label)
@@ -62,7 +80,7 @@ def read_events(
     return events if durations is None else _with_durations(events, durations)
 
 
-def read_durations(source: Any) -> dict[str, float]:
+def read_durations(source: DurationsLike) -> dict[str, float]:
     """Seconds per recording, from a table of `filename` and `duration`, a dictionary, or a folder of audio.
 
     >>> read_durations({"yard.wav": 10})
@@ -89,14 +107,14 @@ def read_durations(source: Any) -> dict[str, float]:
     return durations
 
 
-def read_spans(source: Any) -> dict[str, list[Span]]:
+def read_spans(source: SpansLike) -> dict[str, list[Span]]:
     """The stretches that were reviewed, from a table of `filename`, `onset`, `offset` and optionally a label.
 
     >>> read_spans({"yard.wav": [(0, 60), (60, 90, "dog")]})
     {'yard.wav': [Span(onset=0.0, offset=60.0, label=None), Span(onset=60.0, offset=90.0, label='dog')]}
     """
     if isinstance(source, Mapping):
-        table = table_of_mapping({name: [Span(*span) for span in own] for name, own in source.items()}, "the spans")
+        table = table_of_mapping({name: [Span(*span) for span in spans] for name, spans in source.items()}, "the spans")
     else:
         table = _filled_table(source)
     names = names_of(table)
@@ -166,8 +184,8 @@ def _read_folder(folder: Path, choice: LabelChoice) -> Events:
 def _full_names(recordings: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     """Each label file's recordings. A bare name takes the file's folder where two sites could share it."""
     folders = defaultdict(set)
-    for file, own in recordings.items():
-        for name in own:
+    for file, listed in recordings.items():
+        for name in listed:
             folders[recording_id(name)].add(file.rpartition("/")[0])
 
     def in_full(name: str, file: str) -> str:
@@ -176,9 +194,9 @@ def _full_names(recordings: Mapping[str, Sequence[str]]) -> dict[str, list[str]]
         is_shared = "/" not in name and len(folders[recording_id(name)]) > 1
         return f"{parent}/{name}" if parent and (is_namesake or is_shared) else name
 
-    names = {file: [in_full(name, file) for name in own] for file, own in recordings.items()}
-    spelling = one_spelling(name for own in names.values() for name in own)
-    return {file: [spelling[name] for name in own] for file, own in names.items()}
+    names = {file: [in_full(name, file) for name in listed] for file, listed in recordings.items()}
+    spelling = one_spelling(name for listed in names.values() for name in listed)
+    return {file: [spelling[name] for name in listed] for file, listed in names.items()}
 
 
 def _without_spare_tags(events: Events, source: object) -> Events:
@@ -197,7 +215,7 @@ def _with_spans(events: Events, spans: Mapping[str, list[Span]]) -> Events:
     names = [name if index < 0 else events.recordings[index] for name, index in zip(spans, found, strict=True)]
     added = [name for name, index in zip(spans, found, strict=True) if index < 0]
     events = events.take([*range(len(events.recordings)), *[-1] * len(added)], names=[*events.recordings, *added])
-    more = {name: [*events.reviewed.get(name, ()), *own] for name, own in zip(names, spans.values(), strict=True)}
+    more = {name: [*events.reviewed.get(name, ()), *given] for name, given in zip(names, spans.values(), strict=True)}
     return replace(events, reviewed={**events.reviewed, **more})
 
 

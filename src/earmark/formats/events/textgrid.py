@@ -60,25 +60,25 @@ def _entries(tokens: Iterator[str]) -> list[tuple[str, str, str]]:
 
 def write_textgrid(sheet: Sheet, file: TextIO) -> None:
     # A tier's intervals cannot overlap, so each class has one tier, and more where its events overlap.
-    lanes: dict[str, list[list[Any]]] = defaultdict(list)
+    class_tiers: dict[str, list[list[Any]]] = defaultdict(list)
     end = 0.0
     for row in sheet.rows:
         end = max(end, row.duration or 0.0, row.offset or 0.0)
         if row.event_label is not None:
             if row.onset == row.offset:
                 raise EarmarkError(f"{row.filename}: a TextGrid cannot hold the event of no length at {row.onset} s")
-            lane = next((lane for lane in lanes[row.event_label] if lane[-1][1] <= row.onset), None)
-            if lane is None:
-                lanes[row.event_label].append(lane := [])
-            lane.append((row.onset, row.offset, row.event_label))
+            tier = next((tier for tier in class_tiers[row.event_label] if tier[-1][1] <= row.onset), None)
+            if tier is None:
+                class_tiers[row.event_label].append(tier := [])
+            tier.append((row.onset, row.offset, row.event_label))
     named = [
-        (label if count == 1 else f"{label} ({count})", lane)
-        for label in sorted(lanes)
-        for count, lane in enumerate(lanes[label], 1)
+        (label if count == 1 else f"{label} ({count})", tier)
+        for label in sorted(class_tiers)
+        for count, tier in enumerate(class_tiers[label], 1)
     ]
     extent = {"xmin": 0.0, "xmax": end or 1.0}  # Praat needs a length and a tier, even with nothing to show
     tiers = [
-        {"class": "IntervalTier", "name": name, "entries": lane, **extent} for name, lane in named or [("events", [])]
+        {"class": "IntervalTier", "name": name, "entries": tier, **extent} for name, tier in named or [("events", [])]
     ]
     grid = {"tiers": tiers, **extent}
     text = textgrid_io.getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True, minimumIntervalLength=None)

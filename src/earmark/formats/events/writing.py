@@ -15,6 +15,7 @@ from typing import NamedTuple
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
+from earmark.core.inputs import Destination
 from earmark.formats.folders import file_for, files_for
 from earmark.formats.replacing import refuse_events_over
 from earmark.formats.tables.rows import ExtraColumns, Row, Sheet, sheet_of
@@ -49,18 +50,28 @@ FORMATS = {
 
 def write_events(
     events: Events | Iterable[Events],
-    destination: PathLike | None = None,
+    destination: Destination | None = None,
     *,
     format: str | None = None,
     extra: ExtraColumns | None = None,
 ) -> None:
-    """Write events to a file, to a folder with a file per recording, or to standard output.
+    """Write events in any format.
 
-    `events` may be a stream of pieces, which is written in constant memory; consecutive pieces may belong to one
-    recording. `format` is a key of `FORMATS`, by default the one that the suffix names. `extra` gives further columns
-    of text for a piece, with a cell per event; tables and Raven hold them.
+    Parameters
+    ----------
+    events
+        The events, or a stream of pieces, which is written in constant memory. Consecutive pieces may belong to one
+        recording.
+    destination
+        A file, or a folder to hold a file per recording. Without it, standard output.
+    format
+        tsv, csv, json, parquet, raven, audacity, textgrid or rttm. By default, the one that the suffix names.
+    extra
+        A function that gives further columns of text for a piece, with a cell per event. Tables and Raven hold them.
 
-    >>> write_events(Events.from_rows([("yard.wav", 1.0, 2.5, "dog")]), format="csv")
+    Examples
+    --------
+    >>> earmark.write_events(earmark.Events.from_rows([("yard.wav", 1.0, 2.5, "dog")]), format="csv")
     filename,onset,offset,event_label
     yard.wav,1.0,2.5,dog
     """
@@ -137,10 +148,10 @@ def _write(sheet: Sheet, path: Path | None, name: str) -> None:
 
 
 def _of_one_recording(rows: Iterator[Row], name: str) -> Iterator[Row]:
-    for count, (_, own) in enumerate(groupby(rows, lambda row: row.filename)):
+    for count, (_, group) in enumerate(groupby(rows, lambda row: row.filename)):
         if count:
             raise EarmarkError(f"one {name} file holds one recording, and there are several: write to a folder")
-        yield from own
+        yield from group
 
 
 def _write_folder(sheet: Sheet, folder: Path, name: str) -> None:

@@ -31,10 +31,22 @@ def read_runs(runs: ScoresLike | Sequence[ScoresLike]) -> list[Scores]:
     return [read_scores(source) for source in sources]
 
 
-def read_scores(source: Any) -> Scores:
-    """Scores from a folder of tables, one table, an `.npz`, or a dictionary with a data frame per recording.
+def read_scores(source: ScoresLike) -> Scores:
+    """Read frame scores.
 
-    >>> read_scores("scores/").values_of(0)
+    Parameters
+    ----------
+    source
+        A folder with a table per recording, one such table, an .npz, or a dictionary with a data frame per recording.
+
+    Returns
+    -------
+    Scores
+        The scores of all recordings.
+
+    Examples
+    --------
+    >>> first = earmark.read_scores("scores/").values_of(0)
     """
     if isinstance(source, Scores):
         return source
@@ -87,9 +99,18 @@ def holds_scores(source: Any) -> bool:
 
 
 def write_scores(scores: Scores, path: PathLike) -> None:
-    """Write scores to an `.npz`, or to a folder of tables, which have no place for durations and clip scores.
+    """Write frame scores, keeping every value exactly.
 
-    >>> write_scores(scores, "scores.npz")
+    Parameters
+    ----------
+    scores
+        The scores.
+    path
+        An .npz file, or a folder for a table per recording. Tables have no place for durations and clip scores.
+
+    Examples
+    --------
+    >>> earmark.write_scores(scores, "scores.npz")
     """
     if Path(path).suffix.lower() != ".npz":
         refuse_scores_over(path, scores.recordings)

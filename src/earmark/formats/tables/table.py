@@ -139,7 +139,9 @@ class Table:
         try:
             return list(map(str.strip, cells))
         except TypeError:
-            return [own.strip() if type(own) is str else self._text(own, row, header) for row, own in enumerate(cells)]
+            return [
+                cell.strip() if type(cell) is str else self._text(cell, row, header) for row, cell in enumerate(cells)
+            ]
 
     def has_numbers(self, header: str) -> bool:
         return any(is_number(self._text(cell, row, header)) for row, cell in enumerate(self.columns[header]))

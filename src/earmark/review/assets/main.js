@@ -94,9 +94,9 @@ function restartList() {
 }
 
 function setThreshold() {
-  const own = !rows.confidence || $("tuned").checked;
-  state.threshold = own ? null : Number($("slider").value);
-  $("slider-value").textContent = own ? "" : `≥ ${state.threshold.toFixed(2)}`;
+  const useTuned = !rows.confidence || $("tuned").checked;
+  state.threshold = useTuned ? null : Number($("slider").value);
+  $("slider-value").textContent = useTuned ? "" : `≥ ${state.threshold.toFixed(2)}`;
   refresh();
 }
 

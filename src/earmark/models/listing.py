@@ -1,9 +1,9 @@
-"""`earmark.list_models`."""
+"""What there is to know of the named models, without loading one."""
 
 from typing import NamedTuple
 
 from earmark.config.model_info import WEIGHTS_FILE, is_model, read_model_info
-from earmark.core.files import PathLike
+from earmark.core.inputs import ModelLike
 from earmark.models import audioset
 from earmark.models.named import DOWNLOADABLE, PACKAGED, cached_folder, model_folder
 
@@ -11,8 +11,11 @@ _UNVERIFIED = "Checked against the authors' code with generated weights, and not
 
 
 class NamedModel(NamedTuple):
+    """A model that Earmark knows by name."""
+
     name: str
     classes: int
+    """How many classes it has."""
     megabytes: float
     """The size of its weights."""
     on_disk: bool
@@ -23,9 +26,16 @@ class NamedModel(NamedTuple):
 
 
 def list_models() -> list[NamedModel]:
-    """The models that `load` and `detect` know by name. Nothing is downloaded.
+    """List the models that `load` and `detect` know by name. Nothing is downloaded.
 
-    >>> [model.classes for model in list_models() if model.name == "audioset-small"]
+    Returns
+    -------
+    list[NamedModel]
+        Each one's name, number of classes, size, licence and source.
+
+    Examples
+    --------
+    >>> [model.classes for model in earmark.list_models() if model.name == "audioset-small"]
     [447]
     """
     models = []
@@ -38,11 +48,23 @@ def list_models() -> list[NamedModel]:
     return models
 
 
-def list_classes(model: PathLike) -> tuple[str, ...]:
-    """The class names of a model given by name or path. At most their list is downloaded, and never the weights.
+def list_classes(model: ModelLike) -> tuple[str, ...]:
+    """List a model's classes. At most their names are downloaded, and never the weights.
 
-    >>> list_classes("audioset-small")[:2]  # doctest: +SKIP
-    ('Accelerating, revving, vroom', 'Air brake')
+    Parameters
+    ----------
+    model
+        A model's name or folder.
+
+    Returns
+    -------
+    tuple[str, ...]
+        The names, in the order of the model's outputs.
+
+    Examples
+    --------
+    >>> earmark.list_classes("starter")[:2]
+    ('chainsaw', 'clock_tick')
     """
     if str(model) in DOWNLOADABLE and not is_model(model) and not is_model(cached_folder(str(model))):
         return audioset.fetch_classes()
