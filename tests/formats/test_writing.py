@@ -14,9 +14,8 @@ from praatio import textgrid
 from earmark import EarmarkError, Events, read_events, write_events
 from earmark.core.events import Span
 from earmark.core.names import recording_id
-from earmark.formats.events import writing
+from earmark.formats.events import FORMATS, writing
 from earmark.formats.events.clips import cut
-from earmark.formats.events.writing import FORMATS
 
 TABLES = [name for name, known in FORMATS.items() if known.is_table]
 LABELS = ["007", "NA", "Male speech, man speaking", "Grünfink", "=1+1", "'=1", "<b>x</b>", '"hi"', '5" 100%20', "<NA>"]

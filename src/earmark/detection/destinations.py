@@ -9,7 +9,8 @@ from earmark.core.events import Events
 from earmark.core.files import PathLike
 from earmark.detection.clock import check_start_times, clock_columns
 from earmark.detection.sources import Source
-from earmark.formats.events.writing import FORMATS, format_of, is_folder, write_events
+from earmark.formats.events import FORMATS
+from earmark.formats.events.writing import format_of, is_folder, write_events
 from earmark.formats.folders import files_for
 from earmark.formats.replacing import refuse_page_over, refuse_to_overwrite
 from earmark.formats.scores.files import refuse_scores_over

@@ -1,4 +1,4 @@
-"""Writing a model's ONNX file. Apart from `export`, which needs the extra merely to be imported."""
+"""Writing a model's ONNX file. `models.export` builds the graph, and cannot be imported without the extra."""
 
 import logging
 from pathlib import Path

@@ -14,8 +14,8 @@ from earmark.core.events import Events
 from earmark.core.files import PathLike, files_below
 from earmark.core.inputs import Paths
 from earmark.core.names import match_recordings
+from earmark.formats.events import READERS
 from earmark.formats.events.clips import write_clips
-from earmark.formats.events.reading import LABEL_SUFFIXES
 from earmark.formats.events.writing import write_events
 from earmark.formats.replacing import refuse_to_overwrite
 
@@ -43,7 +43,7 @@ def convert(
         labels, paths = _paired(labels, find_audio(audio))
     if output is not None:
         folders = [Path(given) for given in inputs if isinstance(given, str | os.PathLike) and Path(given).is_dir()]
-        label_files = [file for folder in folders for file in files_below(folder, LABEL_SUFFIXES).values()]
+        label_files = [file for folder in folders for file in files_below(folder, READERS).values()]
         refuse_to_overwrite(output, [*inputs, *label_files, *paths])
     if output is not None or clips is None:
         write_events(labels, output, format=format)

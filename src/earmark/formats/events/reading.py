@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,15 @@ from earmark.core.files import files_below
 from earmark.core.inputs import DurationsLike, EventsLike, SpansLike
 from earmark.core.limits import MAX_SECONDS, too_long
 from earmark.core.names import match_recordings, recording_id
-from earmark.formats.events import audacity, raven
+from earmark.formats.events import READERS, audacity, raven
 from earmark.formats.events.event_table import LabelChoice, events_of, names_of, one_spelling, spans_of
-from earmark.formats.events.json_events import read_json_events, table_of_mapping
-from earmark.formats.events.rttm import read_rttm
+from earmark.formats.events.json_events import table_of_mapping
 from earmark.formats.folders import recording_of
 from earmark.formats.tables.delimited import find_header, parse_table
 from earmark.formats.tables.table import NotLabelsError, Table
 from earmark.formats.text import read_text
 
 log = logging.getLogger(__name__)
-
-LABEL_SUFFIXES = frozenset({".tsv", ".csv", ".txt", ".lab", ".json", ".jsonl", ".parquet", ".textgrid", ".rttm"})
 
 
 def read_events(
@@ -142,21 +140,11 @@ def _table_as_saved(source: Any) -> Table:
     path = Path(source)
     if not path.exists():
         raise EarmarkError(f"{path}: no such file or folder")
-    match path.suffix.lower():
-        case ".json" | ".jsonl":
-            return read_json_events(path)
-        case ".rttm":
-            return read_rttm(path)
-        case ".parquet":
-            from earmark.formats.tables.parquet import read_parquet
-
-            return read_parquet(path)
-        case ".textgrid":
-            from earmark.formats.events.textgrid import read_textgrid
-
-            return read_textgrid(path)
-        case ".xlsx" | ".xls" | ".ods":
-            raise EarmarkError(f"{path}: spreadsheets are not read; save the sheet as CSV")
+    if reader := READERS.get(path.suffix.lower()):
+        table: Table = resolve_name(f"earmark.formats.{reader}")(path)
+        return table
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise EarmarkError(f"{path}: spreadsheets are not read; save the sheet as CSV")
     text = read_text(path)
     if not text.strip() or (find_header(text) is None and audacity.is_audacity(text)):
         return audacity.parse_audacity(text, str(path))
@@ -165,7 +153,7 @@ def _table_as_saved(source: Any) -> Table:
 
 def _read_folder(folder: Path, choice: LabelChoice) -> Events:
     parts, others = {}, []
-    for file, path in files_below(folder, LABEL_SUFFIXES).items():
+    for file, path in files_below(folder, READERS).items():
         try:
             parts[file] = events_of(_table(path), recording_of(file), choice)
         except NotLabelsError:

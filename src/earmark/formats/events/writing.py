@@ -10,12 +10,12 @@ from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
 from earmark.core.inputs import Destination
+from earmark.formats.events import FORMATS
 from earmark.formats.folders import file_for, files_for
 from earmark.formats.replacing import refuse_events_over
 from earmark.formats.tables.rows import ExtraColumns, Row, Sheet, sheet_of
@@ -24,28 +24,6 @@ log = logging.getLogger(__name__)
 
 LARGE = 40_000
 """The rows from which importing polars pays."""
-
-
-class Format(NamedTuple):
-    suffix: str
-    writer: str
-    """Named, not imported, as some writers load a library."""
-    is_table: bool = False
-    """Whether it has our columns, and so holds tags, reviewed spans and recordings without events."""
-    holds_candidates: bool = False
-    one_recording: bool = False
-
-
-FORMATS = {
-    "tsv": Format(".tsv", "tables.delimited:write_tsv", is_table=True, holds_candidates=True),
-    "csv": Format(".csv", "tables.delimited:write_csv", is_table=True, holds_candidates=True),
-    "json": Format(".json", "events.json_events:write_json", is_table=True, holds_candidates=True),
-    "parquet": Format(".parquet", "tables.parquet:write_parquet", is_table=True, holds_candidates=True),
-    "raven": Format(".Table.1.selections.txt", "events.raven:write_raven", holds_candidates=True),
-    "audacity": Format(".txt", "events.audacity:write_audacity", one_recording=True),
-    "textgrid": Format(".TextGrid", "events.textgrid:write_textgrid", one_recording=True),
-    "rttm": Format(".rttm", "events.rttm:write_rttm"),
-}
 
 
 def write_events(
