@@ -26,6 +26,7 @@ plugins:
             filters: ["!^_"]
             members_order: source
             separate_signature: true
+            show_if_no_docstring: true
             show_root_heading: true
             show_source: false
 
