@@ -83,7 +83,9 @@ def named_values(options: Collection[str] | None) -> dict[str, list[str]] | None
 
 def _as_option(argument: Argument, typed: object, extra: Parameter | None) -> Argument:
     settings = Parameter(alias=_ALIASES.get(argument.name), show_default=False if argument.default == () else None)
-    return argument.replace(annotation=Annotated[typed, settings, extra], kind=Argument.KEYWORD_ONLY)
+    # The parser checks a default against the type, and a verb's default model is a single name.
+    default = (argument.default,) if typed == tuple[str, ...] else argument.default
+    return argument.replace(annotation=Annotated[typed, settings, extra], default=default, kind=Argument.KEYWORD_ONLY)
 
 
 def _as_typed(name: str, signature: inspect.Signature) -> str:
