@@ -1,15 +1,14 @@
 """The pipeline on Ray: each worker holds the models, reads its share of the files and sends back their results."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import torch
 
+from earmark.core.environment import environment_variables
 from earmark.core.errors import EarmarkError, require_extra
 from earmark.core.inputs import Precision
 from earmark.detection.choices import members_of
@@ -121,16 +120,22 @@ def _connected(address: str) -> Iterator[None]:
         yield
         return
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        stack.enter_context(environment_variables(RAY_USAGE_STATS_ENABLED="0"))
         if address == LOCAL:
             # Ray has no option for either of these. The first keeps its servers on loopback, as they are on macOS.
-            stack.enter_context(patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
-            stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            stack.enter_context(environment_variables(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
+            _override(stack, ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)
             # With the dashboard and statistics both off, this process would still query cloud metadata addresses.
-            stack.enter_context(patch("ray._private.services.start_api_server", return_value=("", None)))
+            _override(stack, ray._private.services, "start_api_server", lambda *_, **__: ("", None))
         stack.callback(ray.shutdown)
         try:
             ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise EarmarkError(f"no Ray cluster answers at {address!r}: {error}") from error
         yield
+
+
+def _override(stack: ExitStack, module: object, name: str, value: object) -> None:
+    """Until the stack closes. If Ray no longer has that name, this raises, so Ray never starts unguarded."""
+    stack.callback(setattr, module, name, getattr(module, name))
+    setattr(module, name, value)

@@ -1,15 +1,14 @@
 """An encoder's configuration and weights, from the Hugging Face hub or a folder. No code from either is run."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from logging import ERROR
 from typing import Any
-from unittest.mock import patch
 
 import torch
 
 from earmark.config.architecture import ENCODER_RATE, EncoderSettings
+from earmark.core.environment import environment_variables
 from earmark.core.errors import EarmarkError, require_extra, some_of
 from earmark.models.importers.encoders import Pretrained
 from earmark.nn.encoders.hugging_face import WHISPER_POSITIONS, checked_config
@@ -20,7 +19,7 @@ def read_hugging_face(name: str) -> Pretrained:
     require_extra("encoders", "transformers", f"the encoder {name}")
     try:
         # Of a model without safetensors, transformers would have a web service make them, and download those too.
-        with _quietly(), patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1"):
+        with _quietly(), environment_variables(DISABLE_SAFETENSORS_CONVERSION="1"):
             return _read(name)
     except EarmarkError:
         raise
