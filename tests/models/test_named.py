@@ -1,5 +1,6 @@
 """Named models, downloaded from a server on loopback."""
 
+import hashlib
 import io
 import socket
 import threading
@@ -56,8 +57,13 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def take_as_published(class_list, monkeypatch):
+    monkeypatch.setattr("earmark.models.audioset._CLASS_LIST_SHA256", hashlib.sha256(class_list).hexdigest())
+
+
 @pytest.fixture(autouse=True)
 def server(weights, tmp_path, monkeypatch):
+    take_as_published(CLASS_SOURCE, monkeypatch)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.asked = {WEIGHTS: weights, CLASS_LIST: CLASS_SOURCE}, []
         server.cut_at, server.states_length, server.url = None, True, f"http://127.0.0.1:{server.server_port}"
@@ -93,7 +99,7 @@ def test_a_model_downloads_once_and_detects_by_name(server, cli, clip, tmp_path)
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ({"cut_at": 100_000}, "the connection was cut after 100,000 of"),
+        ({"cut_at": 100_000}, "IncompleteRead(100000 bytes read"),
         ({"cut_at": 100_000, "states_length": False}, "gave a wrong file"),
         ({"files": {WEIGHTS: b"<html>Please log in</html>"}}, "gave a wrong file"),
         ({"files": {}}, "Not Found"),
@@ -134,11 +140,30 @@ def test_another_networks_checkpoint_is_a_wrong_file(server, tmp_path):
 
 
 @pytest.mark.parametrize("text", [b"<html>", b"as_strong_train_classes = ['Dog']", b"as_strong_train_classes = f()"])
-def test_a_wrong_class_list_makes_no_model(server, tmp_path, text):
+def test_a_wrong_class_list_makes_no_model(server, tmp_path, monkeypatch, text):
     server.files[CLASS_LIST] = text
+    take_as_published(text, monkeypatch)
     with pytest.raises(earmark.EarmarkError, match=f"{CLASS_LIST} gave a wrong file"):
         model_folder("audioset-small")
     assert cached_files(tmp_path) == [WEIGHTS]
+
+
+def test_a_class_list_with_another_checksum_is_a_wrong_file(server, tmp_path):
+    server.files[CLASS_LIST] = CLASS_SOURCE.replace(b"Sound 1", b"Noise 1")
+    with pytest.raises(earmark.EarmarkError, match=f"{CLASS_LIST} gave a wrong file: its SHA-256 is not"):
+        earmark.list_classes("audioset-small")
+    assert cached_files(tmp_path) == []
+
+
+def test_a_mirror_may_be_a_folder_on_disk(tmp_path, monkeypatch):
+    (tmp_path / CLASS_LIST).write_bytes(CLASS_SOURCE)
+    monkeypatch.setenv("EARMARK_MIRROR", tmp_path.as_uri())
+    assert list(earmark.list_classes("audioset-small")) == CLASSES
+
+
+def test_a_terminal_shows_a_downloads_progress(cli, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert "100%" in cli("models", "audioset-small").err
 
 
 def test_without_a_network_files_from_the_user_serve(weights, tmp_path, monkeypatch):
@@ -147,7 +172,7 @@ def test_without_a_network_files_from_the_user_serve(weights, tmp_path, monkeypa
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         monkeypatch.setenv("EARMARK_MIRROR", url)
-        with pytest.raises(earmark.EarmarkError, match=f"could not download {url}/{WEIGHTS}") as failure:
+        with pytest.raises(earmark.EarmarkError, match=f"could not download {url}/{WEIGHTS}: .*refused") as failure:
             model_folder("audioset-small")
         assert str(downloads / WEIGHTS) in str(failure.value)
         assert cached_files(tmp_path) == []

@@ -18,11 +18,12 @@ CLASS_COUNT = 447
 LICENCE = "MIT"
 """The repository's. It states no other terms for the weights."""
 _CLASS_LIST = "https://raw.githubusercontent.com/fschmid56/PretrainedSED/1aa47e4/data_util/audioset_classes.py"
+_CLASS_LIST_SHA256 = "771adb63768b349171a1668b4b0c2f932f6db1b21e10450c7e9136c0397e076f"
 _CLASS_VARIABLE = "as_strong_train_classes"
 
 
 def fetch_classes() -> tuple[str, ...]:
-    return fetch(_CLASS_LIST, read_class_list)
+    return fetch(_CLASS_LIST, read_class_list, _CLASS_LIST_SHA256)
 
 
 def read_class_list(path: Path) -> tuple[str, ...]:

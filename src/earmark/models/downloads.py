@@ -3,14 +3,12 @@
 import logging
 import os
 from collections.abc import Callable
-from http.client import HTTPException
 from pathlib import Path
 from typing import TypeVar
-from urllib.request import urlopen
+from urllib.request import urlretrieve
 
 import platformdirs
 from rich.console import Console
-from rich.progress import DownloadColumn, Progress
 
 from earmark.core.errors import EarmarkError
 from earmark.core.files import atomic
@@ -26,10 +24,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("EARMARK_CACHE") or platformdirs.user_cache_path("earmark", False)).expanduser()
 
 
-def fetch(url: str, read: Callable[[Path], Contents]) -> Contents:
+def fetch(url: str, read: Callable[[Path], Contents], sha256: str | None = None) -> Contents:
     """What `read` makes of a published file. It must raise `EarmarkError` for a wrong one.
 
-    `EARMARK_MIRROR` is the URL of a folder that holds the same files, to be asked instead.
+    `EARMARK_MIRROR` is the URL of a folder that holds the same files, to be asked instead. A download must
+    match `sha256`, where that is known.
     """
     path = cache_folder() / "downloads" / url.rpartition("/")[2]
     if mirror := os.environ.get("EARMARK_MIRROR"):
@@ -42,26 +41,29 @@ def fetch(url: str, read: Callable[[Path], Contents]) -> Contents:
     remedy = f"Try again, or fetch that file yourself and save it as {path}"
     with atomic(path) as draft:
         try:
-            _download(url, draft)
-        except (OSError, HTTPException, ValueError) as error:
-            raise EarmarkError(f"could not download {url}: {getattr(error, 'reason', error)}\n{remedy}") from error
-        try:
+            _download(url, draft, sha256)
             return read(draft)
         except EarmarkError as error:
             cause = str(error).replace(str(draft), "it")
             raise EarmarkError(f"{url} gave a wrong file: {cause}\n{remedy}") from error
+        except (OSError, ValueError) as error:
+            raise EarmarkError(f"could not download {url}: {_first_cause(error)}\n{remedy}") from error
 
 
-def _download(url: str, path: Path) -> None:
+def _download(url: str, path: Path, sha256: str | None) -> None:
+    import pooch
+
     log.info("Downloading %s", url)
     console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    is_watched = console.is_terminal or console.is_jupyter
-    progress = Progress(*columns, console=console, transient=True, disable=not is_watched)
-    with urlopen(url, timeout=TIMEOUT) as response, path.open("wb") as file, progress:
-        size = int(response.headers.get("Content-Length", 0))
-        task = progress.add_task("", total=size or None)
-        while block := response.read(1 << 18):
-            progress.advance(task, file.write(block))
-        if file.tell() < size:
-            raise ConnectionError(f"the connection was cut after {file.tell():,} of {size:,} bytes")
+    if url.lower().startswith("http"):
+        # Not `pooch.retrieve`, which prints advice for programmers and leaves a file that only its owner can read.
+        pooch.HTTPDownloader(console.is_terminal or console.is_jupyter, 1 << 18, timeout=TIMEOUT)(url, path, None)
+    else:  # a mirror such as file:///mnt/models, which pooch cannot read
+        urlretrieve(url, path)
+    if sha256 and pooch.file_hash(path) != sha256:
+        raise EarmarkError(f"its SHA-256 is not {sha256}")
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """requests wraps "Connection refused" in several lines about its pool of connections."""
+    return _first_cause(error.__context__) if error.__context__ else error
