@@ -205,7 +205,8 @@ class Auroc:
                 recall, rate = hits / hits[-1], alarms / alarms[-1]
                 inside = np.searchsorted(rate, limit, side="right")
                 last = np.interp(limit, rate[inside - 1 : inside + 1], recall[inside - 1 : inside + 1])
-                areas[sample] = np.trapezoid(np.append(recall[:inside], last), np.append(rate[:inside], limit))
+                recall, rate = np.append(recall[:inside], last), np.append(rate[:inside], limit)
+                areas[sample] = (np.diff(rate) * (recall[1:] + recall[:-1]) / 2).sum()
         chance = limit**2 / 2
         return ClassResult((1 + (areas - chance) / (limit - chance)) / 2 if self.mcclish else areas / limit)
 

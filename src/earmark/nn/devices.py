@@ -9,16 +9,15 @@ from earmark.nn.cpu.products import HAS_BFLOAT16
 
 def choose_device(name: str = "auto") -> torch.device:
     """The named device. `auto` is CUDA where there is one. Other accelerators are untested, and so only by name."""
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
     except RuntimeError as error:
         raise EarmarkError(f"{name!r} is not a device: use auto, cpu, mps, cuda, cuda:1 and so on") from error
-    if device.type != "cpu" and not (
-        accelerator and device.type == accelerator.type and (device.index or 0) < torch.accelerator.device_count()
-    ):
+    backend = getattr(torch, device.type, None)  # such as torch.cuda or torch.mps
+    count = backend.device_count() if backend and backend.is_available() else 0
+    if device.type != "cpu" and (device.index or 0) >= count:
         raise EarmarkError(f"this machine has no device {name!r} that torch can use")
     return device
 

@@ -26,7 +26,7 @@ def compile_blocks(trainer: MeanTeacher, batch: Batch, *, backend: Any = "induct
     statistics = [buffer.clone() for buffer in trainer.buffers()]
     log.info("Compiling the network, which can take a few minutes.")
     # All blocks share one function, and each shape of the student's and the teacher's is a variant of it.
-    torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 2 * len(blocks))
+    torch._dynamo.config.cache_size_limit = max(torch._dynamo.config.cache_size_limit, 2 * len(blocks))
     try:
         for block in blocks:
             vars(block)["forward"] = torch.compile(block.forward, backend=backend, dynamic=False)

@@ -3,7 +3,7 @@
 import re
 from collections import OrderedDict
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 import torch
@@ -104,12 +104,12 @@ class _Inert:
 
 def _read_tensors_and_plain_data(path: PathLike) -> Mapping[str, object]:
     """Training checkpoints hold objects too, for which weights-only mode would refuse the whole file."""
-    foreign: list[str] = []
-    with suppress(Exception):  # `read_checkpoint` says what is wrong with the file
-        foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    # torch fills only its own kinds of mapping.
-    stand_ins: list[Any] = [(OrderedDict if name.endswith("Dict") else _Inert, name) for name in foreign]
-    with torch.serialization.safe_globals(stand_ins):
+    with ExitStack() as stack:
+        with suppress(Exception):  # `read_checkpoint` says what is wrong with the file, or that it needs torch 2.6
+            foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+            # torch fills only its own kinds of mapping.
+            stand_ins: list[Any] = [(OrderedDict if name.endswith("Dict") else _Inert, name) for name in foreign]
+            stack.enter_context(torch.serialization.safe_globals(stand_ins))
         return read_checkpoint(path)
 
 

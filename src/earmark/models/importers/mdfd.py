@@ -1,5 +1,6 @@
 """The MDFD authors' checkpoints, renamed and rearranged into our layers."""
 
+import warnings
 from collections.abc import Mapping
 
 import torch
@@ -16,11 +17,14 @@ _HEAD = "linear.weight"
 def read_checkpoint(path: PathLike) -> Mapping[str, object]:
     """A torch file's contents. Weights-only mode runs no code from it."""
     try:
-        contents = torch.load(path, map_location="cpu", weights_only=True)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", ".*TorchScript")  # before 2.6, torch warns and then runs such a file
+            contents = torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
         raise EarmarkError(f"{path}: {error.strerror or error}") from error
     except Exception as error:  # torch raises whatever its unpickler trips over
-        raise EarmarkError(f"{path} is not a whole torch checkpoint of plain tensors") from error
+        hint = ". An encoder's training checkpoint needs torch 2.6" if torch.__version__ < "2.6" else ""
+        raise EarmarkError(f"{path} is not a whole torch checkpoint of plain tensors{hint}") from error
     if not isinstance(contents, Mapping):
         raise EarmarkError(f"{path} holds a {type(contents).__name__}, not a state dict")
     return contents

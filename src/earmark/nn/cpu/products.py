@@ -36,26 +36,12 @@ def _multiply_add(builder: ir.IRBuilder, total: ir.Value, a: ir.Value, b: ir.Val
     if a.type == _FLOATS:
         return _call(builder, "llvm.fmuladd.v16f32", a, b, total)
     if HAS_BFLOAT16:
-        pairs = ir.VectorType(_BFloat(), 2 * LANES)
-        operands = (builder.bitcast(words, pairs) for words in (a, b))
-        return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", total, *operands)
+        # Old LLVM takes only words here. New LLVM wants pairs of bfloat, and converts this call itself.
+        return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", total, a, b)
     for extract, constant in ((builder.and_, -1 << 16), (builder.shl, 16)):
         halves = (builder.bitcast(extract(words, _WORDS([constant] * LANES)), _FLOATS) for words in (a, b))
         total = _multiply_add(builder, total, *halves)
     return total
-
-
-class _BFloat(ir.Type):  # type: ignore[misc]
-    """LLVM's bfloat, which llvmlite has no class for."""
-
-    def _to_string(self) -> str:
-        return "bfloat"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _BFloat)
-
-    def __hash__(self) -> int:
-        return hash(_BFloat)
 
 
 def _tile(height: int) -> Callable[..., None]:
