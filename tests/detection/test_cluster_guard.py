@@ -5,7 +5,7 @@ import os
 import pytest
 
 import earmark
-from tests.training.sounds import write_recording
+from tests.data.sounds import write_recording
 
 ray = pytest.importorskip("ray")
 constants, services = ray._private.ray_constants, ray._private.services
