@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST ?= .venv-oldest
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest lint
 
 demo: .venv/installed
 	$(BIN)/earmark demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Not part of CI, as this torch is a download of several GB.
+test-oldest: $(OLDEST)/installed
+	$(OLDEST)/bin/pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -34,3 +39,13 @@ docs: .venv/installed-docs
 .venv/installed-docs: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[docs]'
 	touch $@ .venv/installed
+
+$(OLDEST)/bin/python:
+	$(PYTHON) -m venv $(OLDEST)
+
+# Every dependency at its lower bound. The extras `encoders` and `export` need a newer torch, so their tests skip.
+$(OLDEST)/installed: pyproject.toml | $(OLDEST)/bin/python
+	sed -nE '/^dependencies/,/^]/ s/^    "([a-z0-9-]+).*>=([0-9.]+)",.*/\1==\2/p' pyproject.toml > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/python -m pip install --quiet --disable-pip-version-check --constraint $(OLDEST)/bounds.txt \
+		--editable '.[cluster,tensorboard,video]' pandas playwright pytest
+	touch $@
