@@ -221,7 +221,7 @@ kernel.compile((numba.float32[::1], ints, words, ints, ints, words, ints, numba.
 print(kernel.inspect_asm(kernel.signatures[0]))
 """
     target = {
-        "NUMBA_CPU_NAME": "znver4",
+        "NUMBA_CPU_NAME": "cooperlake",
         "NUMBA_CPU_FEATURES": "+avx512f,+avx512bf16",
         "NUMBA_CACHE_DIR": str(tmp_path),
     }

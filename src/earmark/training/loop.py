@@ -49,9 +49,8 @@ class Loop:
         to_accelerate = self.trainer.device.type == "cuda"
         if self.processes.count > 1:
             spare = bool(self.trainer.student.each_encoder())  # some encoders hold weights that they never use
-            self.forward = DistributedDataParallel(
-                self.trainer, forward_sync_buffers=False, find_unused_parameters=spare
-            )
+            self.forward = DistributedDataParallel(self.trainer, find_unused_parameters=spare)
+            self.forward.broadcast_buffers = False  # as an argument, its name depends on torch's version
         saved, count, stretches, step_seconds = time.monotonic(), 1, 0, 0.0
         while state.validations < self.settings.validations:
             # A stretch ends at the next validation, so that where it falls does not depend on the clock.
@@ -109,7 +108,8 @@ class Loop:
             total += self.step(batch)
         state.step += count
         # A NaN in the last gradient shows only in the weights.
-        if not (total.sum() + nn.utils.get_total_norm(self.trainer.student.parameters())).isfinite():
+        norms = torch.stack([weights.detach().norm() for weights in self.trainer.student.parameters()])
+        if not (total.sum() + norms.norm()).isfinite():
             kept = f" The last good checkpoint is {checkpoint}." if checkpoint.exists() else ""
             raise EarmarkError(f"the loss became NaN by step {state.step}: try a lower training.learning_rate.{kept}")
         return (total / count).tolist()
