@@ -187,6 +187,18 @@ def test_joined_mp3_files_are_read_to_the_end(tmp_path):
     assert len(decoded) / RATE == pytest.approx(18, abs=0.3)
 
 
+def test_the_last_page_of_an_ogg_file_must_be_whole(tmp_path):
+    soundfile.write(path := tmp_path / "x.ogg", noise(10), RATE)
+    stored = path.read_bytes()
+    path.write_bytes(stored + b"TAG".ljust(128))
+    assert len(read_audio(path)) == 10 * RATE
+    last = stored.rindex(b"OggS")
+    for damaged in (stored[:-1], stored[: last + 10], stored[:last] + bytes(5000)):
+        path.write_bytes(damaged)
+        with pytest.raises(EarmarkError, match="cut short"):
+            read_audio(path)
+
+
 def test_joined_ogg_files_are_not_read_in_part(tmp_path):
     for name in "ab":
         soundfile.write(tmp_path / f"{name}.ogg", tone(), RATE)
@@ -195,8 +207,11 @@ def test_joined_ogg_files_are_not_read_in_part(tmp_path):
         read_audio(tmp_path / "x.ogg")
 
 
-def test_an_mp3_decodes_alike_in_blocks_and_at_once(tmp_path, capfd):
-    soundfile.write(tmp_path / "x.mp3", noise(70), RATE, compression_level=0.95)
+@pytest.mark.parametrize("options", [{}, {"compression_level": 0.95}], ids=["usual", "low bit rate"])
+def test_an_mp3_decodes_alike_in_blocks_and_at_once(tmp_path, capfd, options):
+    if options:
+        pytest.importorskip("soundfile", "0.13")
+    soundfile.write(tmp_path / "x.mp3", noise(70), RATE, **options)
     np.testing.assert_allclose(read_audio(tmp_path / "x.mp3"), soundfile.read(tmp_path / "x.mp3")[0], atol=1e-6)
     assert not capfd.readouterr().err
 
@@ -237,6 +252,12 @@ def test_a_truncated_avi_is_an_error(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(EarmarkError, match="cut short"):
         audio_info(path)
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    path = encode(tmp_path / "x.mkv", tone(), "flac")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4vf"))
+    assert len(read_audio(path)) == 6 * RATE
 
 
 def test_a_playlist_is_not_followed(tmp_path):

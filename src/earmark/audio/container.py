@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -17,6 +18,8 @@ from earmark.core.limits import MAX_GAP_SECONDS
 
 # FFmpeg would also follow a playlist under such a name, to other files or to the network.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,asf,aac,ogg,mp3,wav,flac", "protocol_whitelist": "file"}
+# Before 19, PyAV fails on a tag that is not UTF-8. Since then, it refuses this argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _JITTER = 0.1
 """Seconds by which time stamps may be off before they mean a gap, or an early end."""
 _LEAD_IN = 0.5
@@ -103,4 +106,4 @@ def open_container(path: Path) -> Iterator[Container]:
 
 
 def _opened(path: Path) -> InputContainer:
-    return av.open(str(path.absolute()), "r", container_options=_OPTIONS, metadata_errors="ignore")
+    return av.open(str(path.absolute()), "r", container_options=_OPTIONS, **_ANY_TAGS)

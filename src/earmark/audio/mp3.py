@@ -3,6 +3,9 @@
 libsndfile reads no further than the length that it takes a file to have. Without a Xing header it guesses that from
 the first frame's bit rate, and in files that were joined it believes the first part's header, so it would silently
 drop audio. Such a file has its frames counted here, and is shown to libsndfile behind a header with that count.
+
+PyAV would not spare the counting: it reads a file that is cut short in silence, does not say whether a length is stated
+or guessed, and loses a frame wherever a tag lies between joined parts.
 """
 
 import io

@@ -22,7 +22,8 @@ _FULL_LOG = 2000
 """The log ends at 2,048 bytes, which a file's comments can fill before anything is noted of its audio."""
 _CHUNK_HEADERS = {b"RIFF": "<4sI", b"RIFX": ">4sI", b"FORM": ">4sI"}
 
-_OGG_SERIAL, _OGG_PAGE_BYTES = slice(14, 18), 1 << 16
+_OGG_SERIAL, _OGG_HEADER_BYTES, _OGG_PAGE_BYTES = slice(14, 18), 27, 1 << 16
+_OGG_FLAGS, _END_OF_STREAM = 5, 4
 _UNKNOWN_SAMPLES = 1 << 62
 _HARMLESS_BYTES = 64
 """Some writers count the header as audio, or pad the end."""
@@ -88,8 +89,8 @@ def open_sound_file(path: Path) -> Iterator[SoundFile]:
             if file.format == "RAW":  # libsndfile's guess for any bytes that are named .au, .snd, .gsm or .vox
                 raise _no_header(path)
             _check_length(path, file.extra_info)
-            if file.format == "OGG" and _is_chained(path):
-                raise EarmarkError(f"{path}: this is several Ogg streams in a row: split it, or convert it with ffmpeg")
+            if file.format == "OGG":
+                _check_last_ogg_page(path)
             yield SoundFile(path, file)
     except soundfile.LibsndfileError as error:
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
@@ -164,14 +165,21 @@ def _holds_audio_after(path: Path, position: int) -> bool:
         return any(piece.count(0) < len(piece) for piece in iter(lambda: file.read(1 << 20), b""))
 
 
-def _is_chained(path: Path) -> bool:
-    """Whether an Ogg file's last page is of another stream than its first. libsndfile would read only one."""
+def _check_last_ogg_page(path: Path) -> None:
+    """libsndfile reads only one of several streams, and before 1.2.2 notes nothing of a page that is cut short."""
     with path.open("rb") as file:
         first_page = file.read(_OGG_SERIAL.stop)
         file.seek(max(path.stat().st_size - _OGG_PAGE_BYTES, 0))
-        ending = file.read()
-    page = ending.rfind(b"OggS\0")
-    return page >= 0 and ending[page:][_OGG_SERIAL] != first_page[_OGG_SERIAL]
+        _, found, rest = file.read().rpartition(b"OggS\0")
+    if not found:
+        return
+    page = found + rest
+    segments = int.from_bytes(page[_OGG_HEADER_BYTES - 1 : _OGG_HEADER_BYTES])  # a byte for the length of each follows
+    length = _OGG_HEADER_BYTES + segments + sum(page[_OGG_HEADER_BYTES:][:segments])
+    if len(page) < length or (len(page) > length and not page[_OGG_FLAGS] & _END_OF_STREAM):
+        raise EarmarkError(f"{path}: the file is cut short")
+    if page[_OGG_SERIAL] != first_page[_OGG_SERIAL]:
+        raise EarmarkError(f"{path}: this is several Ogg streams in a row: split it, or convert it with ffmpeg")
 
 
 def _counted_samples(path: Path) -> int:
