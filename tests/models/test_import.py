@@ -37,7 +37,9 @@ def test_imported_networks_match_the_authors(preset, shared, cli, tmp_path):
     assert PRESETS[preset].network.branches in imported.err
     with torch.no_grad():
         scaled = torch.from_numpy(np.load(folder / "front_end.npz")["scaled"].T)
-        convolved = Model.read(model).network.crnn.convolve(scaled[None])
+        # The tolerance leaves little room for rounding that is unlike the reference's, as an older torch's is.
+        dtype = torch.float32 if torch.__version__ >= "2.13" else torch.float64
+        convolved = Model.read(model).network.crnn.to(dtype).convolve(scaled[None].to(dtype))
     # These values reach 78, and the reference's own rounding puts it up to 4e-3 from the result in float64.
     np.testing.assert_allclose(convolved[0], expected["cnn"], atol=1e-3, rtol=1e-3)
 

@@ -3,6 +3,7 @@
 import argparse
 import runpy
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -116,6 +117,12 @@ def read_saved(contents, folder):
     return read_pretrained_file(folder / "file.pt")
 
 
+def refused_by_old_torch():
+    return (
+        pytest.raises(earmark.EarmarkError, match=r"needs torch 2\.6") if torch.__version__ < "2.6" else nullcontext()
+    )
+
+
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_every_layout_gives_the_same_weights(name, flat_tensors, tmp_path):
     def firsts(contents):
@@ -125,7 +132,9 @@ def test_every_layout_gives_the_same_weights(name, flat_tensors, tmp_path):
     tensors = flat_tensors(name)
     expected = firsts(tensors)
     for layout in LAYOUTS[name]:
-        assert firsts(layout(tensors)) == expected
+        contents = layout(tensors)
+        with refused_by_old_torch() if "hyper_parameters" in contents else nullcontext():
+            assert firsts(contents) == expected
 
 
 def test_no_code_in_a_checkpoint_runs(flat_tensors, tmp_path):
@@ -133,8 +142,16 @@ def test_no_code_in_a_checkpoint_runs(flat_tensors, tmp_path):
         def __reduce__(self):
             return open, (str(tmp_path / "touched"), "w")
 
-    assert read_saved(flat_tensors("frame_mn06") | {"callback": Toucher()}, tmp_path).classes == 447
+    with refused_by_old_torch():
+        assert read_saved(flat_tensors("frame_mn06") | {"callback": Toucher()}, tmp_path).classes == 447
     assert not (tmp_path / "touched").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+def test_a_torchscript_file_is_refused(tmp_path):
+    torch.jit.trace(torch.nn.ReLU(), torch.zeros(1)).save(tmp_path / "file.pt")
+    with pytest.raises(earmark.EarmarkError, match="plain tensors"):
+        read_pretrained_file(tmp_path / "file.pt")
 
 
 def test_a_clip_head_for_other_classes_is_left_out(flat_tensors, tmp_path):
