@@ -70,6 +70,8 @@ class _Exported(nn.Module):
 
 def to_onnx(model: Model) -> bytes:
     """The graph with its weights, and with metadata that says how to feed it and read it."""
+    if torch.__version__ < "2.9":
+        raise EarmarkError(f"Export needs torch 2.9 or later, and this is {torch.__version__}")
     architecture = model.network.architecture
     with _terse_exporter(), torch.no_grad():
         program = torch.onnx.export(
