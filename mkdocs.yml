@@ -45,6 +45,7 @@ nav:
       - metrics.md
       - formats.md
       - Migrating: migrating.md
+      - versions.md
       - glossary.md
   - Reference: [reference/functions.md, reference/classes.md, reference/inputs.md]
   - Project: [benchmarks.md, accuracy.md, architecture.md, papers.md]
