@@ -106,4 +106,5 @@ def open_container(path: Path) -> Iterator[Container]:
 
 
 def _opened(path: Path) -> InputContainer:
-    return av.open(str(path.absolute()), "r", container_options=_OPTIONS, **_ANY_TAGS)
+    file: InputContainer = av.open(str(path.absolute()), "r", container_options=_OPTIONS, **_ANY_TAGS)
+    return file
