@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError
@@ -155,23 +157,88 @@ class Collar:
             size,
             matching.PAIR,
         )
-        paired, vertices = np.unique(pairs["candidate"], return_inverse=True)
-        vertices += len(onsets)
-        sources, targets = np.append(pairs["event"], vertices), np.append(vertices, pairs["event"])
-        bounds = bounds_of(np.bincount(sources, minlength=len(onsets)))
+        graph = _PairGraph.of(candidates, pairs, len(onsets))
+        gains, work = np.empty(len(graph.steps), np.int64), np.full((4, len(graph.bounds)), -1)
+        matching.follow_matching(graph.steps, graph.bounds, graph.neighbours, len(onsets), work, gains)
+        return case.of_events(graph.changes(gains))
 
-        # Each paired candidate appears at its own level, and vanishes at its parent's.
-        places, steps = np.append(paired, candidates.parents[paired]), np.tile(np.arange(len(paired)), 2) + len(onsets)
+
+@dataclass(frozen=True)
+class Iou:
+    """A detection and a true event can pair where their intersection is at least `iou` of their union.
+
+    Pairs are one to one, and taken in order of that ratio. True events are not merged.
+    """
+
+    iou: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not 0 < self.iou <= 1:
+            raise EarmarkError(f"iou must be above 0 and at most 1, not {self.iou}")
+
+    def __str__(self) -> str:
+        return f"one-to-one pairs with an intersection over union of {self.iou:g} or more"
+
+    def sweep(self, case: Case) -> Sweep:
+        (graph, gains, _), truth = self._match(case), case.truth
+        return Sweep(graph.changes(gains), truth.weights, truth.unmerged_counts(case.label), truth.hours[case.label])
+
+    def pairs(self, case: Case) -> tuple[Ints, Ints]:
+        """The candidates and the unmerged true events that are paired at the lowest threshold."""
+        graph, _, partners = self._match(case)
+        events = np.flatnonzero(partners >= 0)
+        return graph.paired[partners[events] - len(partners)], events
+
+    def _match(self, case: Case) -> tuple["_PairGraph", Ints, Ints]:
+        """The graph, each of its steps' gain in pairs, and each true event's last partner."""
+        candidates, (onsets, offsets) = case.candidates, case.truth.unmerged[case.label]
+        longest = int((offsets - onsets).max(initial=0))
+        pairs = filled(
+            lambda rows: matching.find_overlaps(*candidates[:2], onsets, offsets, longest, float(self.iou), rows),
+            len(candidates.onsets),
+            matching.PAIR,
+        )
+        starts = np.array([candidates.onsets[pairs["candidate"]], onsets[pairs["event"]]])
+        ends = np.array([candidates.offsets[pairs["candidate"]], offsets[pairs["event"]]])
+        ratios = (ends.min(axis=0) - starts.max(axis=0)) / (ends.max(axis=0) - starts.min(axis=0))
+        graph = _PairGraph.of(candidates, pairs[np.lexsort((pairs["event"], starts[0], -ratios))], len(onsets))
+        gains, work = np.empty(len(graph.steps), np.int64), np.full((2, len(graph.bounds)), -1)
+        active = np.arange(len(graph.bounds)) < len(onsets)
+        matching.follow_greedy_matching(graph.steps, graph.bounds, graph.neighbours, graph.ranks, active, work, gains)
+        return graph, gains, work[0, : len(onsets)]
+
+
+class _PairGraph(NamedTuple):
+    """The possible pairs. Its vertices are the true events, then the `paired` candidates."""
+
+    candidates: Candidates
+    paired: Ints
+    bounds: Ints
+    """Vertex i has the edges `bounds[i]:bounds[i + 1]`."""
+    neighbours: Ints
+    ranks: Ints
+    """Each edge's place among the pairs."""
+    steps: Ints
+    """The vertices as the threshold falls: each appears at its own level, and vanishes at its parent's."""
+    places: Ints
+    """The candidate that has each step's level."""
+
+    @classmethod
+    def of(cls, candidates: Candidates, pairs: NDArray[Any], events: int) -> "_PairGraph":
+        paired, vertices = np.unique(pairs["candidate"], return_inverse=True)
+        ends = np.column_stack([pairs["event"], vertices + events])
+        edges = np.argsort(ends.ravel(), kind="stable")
+        bounds = bounds_of(np.bincount(ends.ravel(), minlength=events))
+        places, steps = np.append(paired, candidates.parents[paired]), np.tile(np.arange(len(paired)), 2) + events
         order = np.flatnonzero(places >= 0)
         order = order[np.argsort(-candidates.levels[places[order]], kind="stable")]
-        gains, work = np.empty(len(order), np.int64), np.full((4, len(bounds)), -1)
-        matching.follow_matching(steps[order], bounds, targets[np.argsort(sources)], len(onsets), work, gains)
+        return cls(candidates, paired, bounds, ends.ravel()[edges ^ 1], edges // 2, steps[order], places[order])
 
-        net = np.zeros((2, size + 1), np.int32)
-        changes = filled(
-            lambda rows: matching.write_matches(*candidates, places[order], gains, net, rows), size + len(order)
-        )
-        return case.of_events(in_order(changes))
+    def changes(self, gains: Ints) -> Changes:
+        """The sweep's changes, where each step adds `gains` pairs."""
+        size = len(self.candidates.onsets)
+        fill = partial(matching.write_matches, *self.candidates, self.places, gains, np.zeros((2, size + 1), np.int32))
+        return in_order(filled(fill, size + len(gains)))
 
 
 @dataclass(frozen=True)
@@ -221,7 +288,7 @@ class Clip:
         return _sweep_cells(case, np.arange(len(scores)), scores, counted, positive, weak_hours)
 
 
-Criterion = Intersection | Collar | Segment | Clip
+Criterion = Intersection | Collar | Iou | Segment | Clip
 
 
 def _whole_recordings(truth: Truth) -> tuple[Ints, Ints]:

@@ -11,7 +11,8 @@ from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.names import match_recordings
 from earmark.metrics.criteria import Case, Intersection, Segment
-from earmark.metrics.measures import Auroc, AveragePrecision, ClassResult, Decision, Measure
+from earmark.metrics.event_measures import EdgeError, FalseAlarmRate, SequenceErrorRate
+from earmark.metrics.measures import Auroc, AveragePrecision, ClassResult, Decision, Measure, pools_every_class
 from earmark.metrics.names import USUAL, measure_named
 from earmark.metrics.outputs import SystemOutput
 from earmark.metrics.psds import Psds
@@ -50,7 +51,12 @@ def measure(
         case = Case(output.track(label), aligned, label)
         return [measure.for_class(case) for measure in measures.values()], _totals(case) if confusion else None
 
-    labels = list(range(len(aligned.classes))) if confusion else aligned.present()
+    needs_events = not all(isinstance(measure, FalseAlarmRate) for measure in measures.values())
+    labels = aligned.present() if needs_events else []
+    if confusion or any(map(pools_every_class, measures.values())):
+        labels = list(range(len(aligned.classes)))
+    if not labels:
+        raise EarmarkError("neither the detections nor the truth name a class, so there is nothing to measure")
     class_results, totals = zip(*in_threads(measure_class, labels, memory_each=output.memory_each), strict=True)
     result = summarise(measures, dict(zip(labels, class_results, strict=True)), aligned)
     if not result or (metrics and len(result) < len(measures)):
@@ -103,12 +109,14 @@ def _obstacle(measure: Measure, output: SystemOutput, timed: bool) -> str | None
     """Why a measure cannot be taken from this output."""
     if output.kind == "operating points" and (not isinstance(measure, Psds) or measure.thresholds):
         return "cannot be read from operating points, which give only PSDS over all of them"
-    if output.kind == "events" and not (isinstance(measure, Decision) and measure.goal is None):
+    at_threshold = isinstance(measure, EdgeError | FalseAlarmRate | SequenceErrorRate)
+    if output.kind == "events" and not (at_threshold or (isinstance(measure, Decision) and measure.goal is None)):
         return "needs scores or every candidate, as a table cut at a threshold would understate it (see --candidates)"
     if isinstance(measure, Psds) and measure.median_lengths and output.kind != "scores":
         return "needs frame scores"
     counts_negatives = isinstance(measure, Auroc | AveragePrecision) and isinstance(measure.criterion, Segment)
-    counts_hours = isinstance(measure, Psds) or (isinstance(measure, Decision) and measure.false_alarms is not None)
+    limits_alarms = isinstance(measure, Decision) and measure.false_alarms is not None
+    counts_hours = limits_alarms or isinstance(measure, Psds | FalseAlarmRate)
     return (
         "needs the recordings' durations (see --durations)"
         if not timed and (counts_hours or counts_negatives)

@@ -177,6 +177,56 @@ def follow_matching(steps: Ints, bounds: Ints, neighbours: Ints, events: int, wo
 
 
 @allocation_free
+def find_overlaps(
+    onsets: Ints, offsets: Ints, true_onsets: Ints, true_offsets: Ints, longest: int, iou: float, pairs: NDArray[Any]
+) -> int:
+    """The candidates and events whose intersection is at least `iou` of their union. No event outlasts `longest`."""
+    count = first = 0
+    for node in range(len(onsets)):
+        onset, offset = onsets[node], offsets[node]
+        if offset == onset or iou * (offset - onset) > longest + 0.5:
+            continue
+        event = first = _first_above(true_onsets, onset - int(min((offset - onset) / iou, longest)) - 1, first)
+        while event < len(true_onsets) and true_onsets[event] < offset:
+            shared = min(offset, true_offsets[event]) - max(onset, true_onsets[event])
+            union = max(offset, true_offsets[event]) - min(onset, true_onsets[event])
+            if shared > 0 and shared + 0.25 >= iou * union:
+                if count < len(pairs):
+                    pairs[count]["candidate"], pairs[count]["event"] = node, event
+                count += 1
+            event += 1
+    return count
+
+
+@allocation_free
+def follow_greedy_matching(
+    steps: Ints, bounds: Ints, neighbours: Ints, ranks: Ints, active: Bools, work: Ints, gains: Ints
+) -> None:
+    """As `follow_matching`, where pairs are taken in order of `ranks`, in which each vertex's edges are sorted.
+
+    A vertex that appears or loses its partner takes the first neighbour that has no better one, and the vertex that
+    it displaces does the same. `work` is two rows of -1, and ends with each vertex's partner in the first.
+    """
+    partner, held = work[0], work[1]
+    for step in range(len(steps)):
+        vertex, gains[step] = steps[step], 0
+        active[vertex] = not active[vertex]
+        if not active[vertex]:
+            vanished, vertex = vertex, partner[vertex]
+            partner[vanished], gains[step] = -1, -int(vertex >= 0)
+        while vertex >= 0:
+            seeker, vertex = vertex, -1
+            partner[seeker] = -1
+            for edge in range(bounds[seeker], bounds[seeker + 1]):
+                other = neighbours[edge]
+                if active[other] and (partner[other] < 0 or ranks[edge] < held[other]):
+                    vertex, partner[other], partner[seeker] = partner[other], seeker, other
+                    held[other] = held[seeker] = ranks[edge]
+                    gains[step] += vertex < 0
+                    break
+
+
+@allocation_free
 def write_matches(
     onsets: Ints, offsets: Ints, levels: Floats, parents: Ints, places: Ints, gains: Ints, net: Ints, changes: Changes
 ) -> int:

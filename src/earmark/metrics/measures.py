@@ -5,15 +5,15 @@ samples. A class without true events in a sample has NaN there, and is left out 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
-from earmark.metrics.criteria import Case, Collar, Criterion, Intersection
-from earmark.metrics.sweep import Counts, Sweep
+from earmark.metrics.criteria import Case, Collar, Criterion, Intersection, Iou
+from earmark.metrics.sweep import Counts, Sweep, in_order
 
 
 class ClassResult(NamedTuple):
@@ -34,6 +34,11 @@ class Measure(Protocol):
 
     def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
         """The overall figure, and the micro average where there is one."""
+
+
+def pools_every_class(measure: Measure) -> bool:
+    """Whether `combine` takes the classes without true events too, whose detections are all false alarms."""
+    return isinstance(measure.criterion, Iou)
 
 
 def ratio(numerator: Any, denominator: Any, otherwise: float = 0.0) -> Floats:
@@ -129,7 +134,8 @@ class Decision:
         return self._result(totals, sweep.truths, thresholds)
 
     def _result(self, hits_and_alarms: Floats, truths: Floats, thresholds: Floats | None = None) -> ClassResult:
-        totals = np.array([hits_and_alarms[0], hits_and_alarms[1] * (truths > 0), truths])
+        counted = (truths > 0) | pools_every_class(self)
+        totals = np.array([hits_and_alarms[0], hits_and_alarms[1] * counted, truths])
         return ClassResult(np.where(truths > 0, figure_of(self.figure, *totals), np.nan), totals, thresholds)
 
     def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
@@ -169,14 +175,25 @@ class AveragePrecision:
 
     def for_class(self, case: Case) -> ClassResult:
         sweep = case.sweep(self.criterion)
+        return ClassResult(self._area(sweep), sweep if pools_every_class(self) else None)
+
+    def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
+        pooled = self._area(pool([result.detail for result in results])) if pools_every_class(self) else None
+        return macro_average(results), pooled
+
+    @staticmethod
+    def _area(sweep: Sweep) -> Floats:
         areas = []
         for sample in range(len(sweep.truths)):
             hits, alarms = _to_the_end(sweep, sample)
             areas.append((np.diff(hits) * ratio(hits, hits + alarms)[1:]).sum())
-        return ClassResult(ratio(np.array(areas), sweep.truths, np.nan))
+        return ratio(np.array(areas), sweep.truths, np.nan)
 
-    def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
-        return macro_average(results), None
+
+def pool(sweeps: Sequence[Sweep]) -> Sweep:
+    """Several classes under one threshold."""
+    changes = in_order(np.concatenate([sweep.changes for sweep in sweeps]))
+    return replace(sweeps[0], changes=changes, truths=np.sum([sweep.truths for sweep in sweeps], axis=0))
 
 
 @dataclass(frozen=True)

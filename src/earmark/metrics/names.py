@@ -8,13 +8,15 @@ from typing import Any, get_args
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.median_filter import MEDIAN_LENGTHS
 from earmark.core.options import from_options
-from earmark.metrics.criteria import Clip, Collar, Criterion, Intersection, Segment
+from earmark.metrics.criteria import Clip, Collar, Criterion, Intersection, Iou, Segment
+from earmark.metrics.event_measures import EdgeError, FalseAlarmRate, SequenceErrorRate
 from earmark.metrics.measures import Auroc, AveragePrecision, Decision, Figure, Measure
 from earmark.metrics.psds import Psds
 
 CRITERIA: dict[str, Criterion] = {
     "collar": Collar(),
     "intersection": Intersection(),
+    "iou": Iou(),
     "segment": Segment(),
     "clip": Clip(),
 }
@@ -34,6 +36,10 @@ def _named() -> Iterator[tuple[str, Measure]]:
         if isinstance(criterion, Segment | Clip):
             yield f"{name}_auroc", Auroc(criterion)
             yield f"{name}_partial_auroc", Auroc(criterion, max_fpr=0.1)
+    yield "sequence_error_rate", SequenceErrorRate()
+    yield "false_alarms_per_hour", FalseAlarmRate()
+    for edge in ("edge", "onset", "offset"):
+        yield f"{edge}_error", EdgeError(figure=edge)
 
 
 MEASURES = dict(_named())
@@ -41,7 +47,7 @@ MEASURES = dict(_named())
 USUAL = (
     "psds1",
     "psds2",
-    *(f"{name}_{figure}" for name in CRITERIA for figure in (*get_args(Figure), "f1_best")),
+    *(f"{name}_{figure}" for name in CRITERIA if name != "iou" for figure in (*get_args(Figure), "f1_best")),
     *(f"{name}_{area}" for name in ("segment", "clip") for area in ("average_precision", "auroc", "partial_auroc")),
 )
 """What `evaluate` reports unless told otherwise, as far as its input allows."""
@@ -64,6 +70,8 @@ def measure_named(text: str) -> Measure:
         key, _, value = (part.strip() for part in option.partition("="))
         given[key] = value.split("/") if key == "median_lengths" else value
     inner, outer = _settings(measure.criterion), _settings(measure)
+    if isinstance(measure, SequenceErrorRate):
+        inner = {}
     known = [key for key in (*inner, *outer) if key not in ("criterion", "figure")]
     if unknown := [key for key in given if key not in known]:
         raise EarmarkError(f"{name} has no option {some_of(unknown)}; it has {some_of(known, 20) or 'none'}")

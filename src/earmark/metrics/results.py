@@ -8,7 +8,7 @@ import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
-from earmark.metrics.measures import ClassResult, Measure
+from earmark.metrics.measures import ClassResult, Measure, pools_every_class
 from earmark.metrics.psds import Curve, Psds
 from earmark.metrics.truth import Truth
 
@@ -61,6 +61,8 @@ class Evaluation(Mapping[str, float]):
     """By class, then PSDS."""
     draws: dict[str, Floats] = field(default_factory=dict)
     """Each figure in each bootstrap draw."""
+    micro_draws: dict[str, Floats] = field(default_factory=dict)
+    """Each micro average in each bootstrap draw."""
     differences: dict[str, Difference] = field(default_factory=dict)
     confusion: Confusion | None = None
 
@@ -119,21 +121,21 @@ def summarise(
     measures: Mapping[str, Measure], class_results: Mapping[int, Sequence[ClassResult]], truth: Truth
 ) -> Evaluation:
     """The evaluation from each class's result for each measure. Samples after the first are bootstrap draws."""
-    present = set(truth.present())
-    left_out = [name for label, name in enumerate(truth.classes) if label not in present]
+    left_out = [name for label, name in enumerate(truth.classes) if not truth.sounds(label)]
     result = Evaluation(frozenset(filter(None, truth.names)), left_out)
     for position, (name, measure) in enumerate(measures.items()):
-        by_class = {truth.classes[label]: row[position] for label, row in class_results.items()}
-        if not (
-            by_class := {
-                label: class_result for label, class_result in by_class.items() if np.isfinite(class_result.values[0])
-            }
-        ):
+        every_class = {truth.classes[label]: row[position] for label, row in class_results.items()}
+        by_class = {label: share for label, share in every_class.items() if np.isfinite(share.values[0])}
+        if not (combined := every_class if pools_every_class(measure) else by_class):
             continue
-        overall, micro = measure.combine(list(by_class.values()))
+        overall, micro = measure.combine(list(combined.values()))
+        if np.isnan(overall[0]):
+            continue
         result.figures[name], result.definitions[name] = float(overall[0]), str(measure)
         if micro is not None:
             result.micro[name] = float(micro[0])
+            if len(micro) > 1:
+                result.micro_draws[name] = micro[1:]
         if np.isfinite(overall[1:]).any():
             result.draws[name] = overall[1:]
         if isinstance(measure, Psds):

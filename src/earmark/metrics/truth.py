@@ -58,6 +58,8 @@ class Truth:
     offsets: Ints
     bounds: Ints
     """Class i has the events `bounds[i]:bounds[i + 1]`, which are sorted and apart."""
+    unmerged: list[tuple[Ints, Ints]]
+    """Per class, its events as they were labelled, in order of onset. They may touch or overlap."""
     tagged: list[list[int]]
     """Per class, the weakly labelled recordings in which it sounds."""
     reviewed: list[Reviewed]
@@ -71,9 +73,17 @@ class Truth:
         rows = slice(self.bounds[label], self.bounds[label + 1])
         return self.onsets[rows], self.offsets[rows]
 
+    def unmerged_counts(self, label: int) -> Floats:
+        """Per sample."""
+        counts: Floats = self.weights[:, recordings_of(self.unmerged[label][0])].sum(axis=1, dtype=np.float64)
+        return counts
+
+    def sounds(self, label: int) -> bool:
+        return bool(self.bounds[label + 1] > self.bounds[label] or self.tagged[label])
+
     def present(self) -> list[int]:
-        """The classes that sound somewhere, of which any metric needs one."""
-        if labels := [label for label, count in enumerate(np.diff(self.bounds)) if count or self.tagged[label]]:
+        """The classes that sound somewhere, of which any metric but a count of false alarms needs one."""
+        if labels := list(filter(self.sounds, range(len(self.classes)))):
             return labels
         raise EarmarkError("the truth has no events in the reviewed parts of these recordings")
 
@@ -153,10 +163,14 @@ def align(output: SystemOutput, truth: Events, *, subset: bool = False) -> Truth
 
     onsets = on_axis(truth.onsets, truth.bounds)
     offsets = np.maximum(on_axis(truth.offsets, truth.bounds), onsets + 1)
-    merged = [merge_stretches(onsets[rows], offsets[rows]) for rows in rows_by_class(truth)]
+    as_labelled = [(onsets[rows], offsets[rows]) for rows in rows_by_class(truth)]
+    merged = [merge_stretches(*events) for events in as_labelled]
     if fewer := len(truth) - sum(len(starts) for starts, _ in merged):
-        log.info("Merged %d true events into others of their class that they overlap or touch.", fewer)
-    tracks = [part.cut(Track(*events, np.ones(len(events[0])))) for part, events in zip(reviewed, merged, strict=True)]
+        log.info("Merged %d true events into others of their class that they overlap or touch (not for IoU).", fewer)
+    tracks, unmerged = (
+        [part.cut(Track(*events, np.ones(len(events[0])))) for part, events in zip(reviewed, by_class, strict=True)]
+        for by_class in (merged, as_labelled)
+    )
     tagged = defaultdict(list)
     for index in np.flatnonzero(weak).tolist():
         for name in truth.tags[truth.recordings[index]]:
@@ -169,6 +183,7 @@ def align(output: SystemOutput, truth: Events, *, subset: bool = False) -> Truth
         onsets=np.concatenate([track.onsets for track in tracks]),
         offsets=np.concatenate([track.offsets for track in tracks]),
         bounds=bounds_of([len(track) for track in tracks]),
+        unmerged=[(track.onsets, track.offsets) for track in unmerged],
         tagged=[tagged[name] for name in output.classes],
         reviewed=reviewed,
         weights=np.ones((1, len(labelled)), np.int32),
