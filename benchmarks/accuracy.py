@@ -25,8 +25,8 @@ UNMOVED = (0.0,) * len(FEATURES)
 MEAN_SCORE = tuple(float(name == "mean") for name in FEATURES)
 
 
-def tuned_on(scores, truth, metric, **options):
-    return earmark.tune(scores, truth, metric=metric, folds=0, subset=True, **options)
+def tuned_on(scores, truth, metric, method="auto", **options):
+    return earmark.tune(scores, truth, method=method, metric=metric, folds=0, subset=True, **options)
 
 
 def with_weights(params, scores, truth, **weights):

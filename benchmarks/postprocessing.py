@@ -51,7 +51,7 @@ def _beside_peers(files, only):
         "Tune cSEBBs": partial(tune, method="csebb", folds=0),
         "The same, 5-fold": partial(tune, method="csebb", folds=5),
         "Tune the median filter": partial(tune, method="median", folds=0),
-        "Tune `auto`, 5-fold, against one plain tuning of cSEBBs": tune,
+        "Tune `auto`, 5-fold, against one plain tuning of cSEBBs": partial(tune, method="auto"),
         "Whole process on TSV files: all usual metrics, against PSDS1 alone": partial(python, *command),
     }
     theirs, known = _peers(files) if all(map(find_spec, ["sed_scores_eval", "sebbs"])) else [None] * len(ours), {}

@@ -13,6 +13,10 @@ CLASSES = ("cat", "dog", "owl")
 FRAME = 0.05
 
 
+def tune(*data, method="auto", **options):
+    return earmark.tune(*data, method=method, **options)
+
+
 def late_model(clips, seed, frame=FRAME):
     """Scores that start six frames late, and decoys that score as high but are short. No owl ever calls."""
     random = np.random.default_rng(seed)
@@ -36,7 +40,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def tuned(data):
-    return earmark.tune(*data, folds=0)
+    return tune(*data, folds=0)
 
 
 def one_recording(values):
@@ -72,7 +76,7 @@ def long_scores(seed):
 def test_it_learns_late_onsets_and_decoys(data, metric):
     test = late_model(60, 1)
     auto, paper = (
-        earmark.evaluate(*test, params=earmark.tune(*data, metric=metric, folds=0, **options), metrics=metric)[metric]
+        earmark.evaluate(*test, params=tune(*data, metric=metric, folds=0, **options), metrics=metric)[metric]
         for options in ({}, {"method": "csebb"})
     )
     assert auto > 0.9
@@ -81,7 +85,7 @@ def test_it_learns_late_onsets_and_decoys(data, metric):
 
 @pytest.mark.parametrize(("frame", "grid"), [(0.002, None), (0.002, {"step": [0.008, 0.02, 0.06]}), (1, None)])
 def test_other_frame_lengths(frame, grid):
-    assert earmark.tune(*late_model(40, 2, frame), metric="intersection_f1", grid=grid, folds=2).cross_validated > 0.9
+    assert tune(*late_model(40, 2, frame), metric="intersection_f1", grid=grid, folds=2).cross_validated > 0.9
 
 
 def test_folds_learn_nothing_from_their_held_out_clips(data):
@@ -89,10 +93,10 @@ def test_folds_learn_nothing_from_their_held_out_clips(data):
     fold_of, pooled = np.argsort(np.argsort(scores.recordings)) % 2, []
     for fold in range(2):
         train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-        alone = earmark.tune(scores.take(train), truth.take(train), folds=0, metric="collar_average_precision")
+        alone = tune(scores.take(train), truth.take(train), folds=0, metric="collar_average_precision")
         pooled.append(alone.boxes(scores.take(test)))
     expected = earmark.evaluate(Events.join(pooled), truth, metrics=["collar_average_precision", "collar_f1"])
-    held_out = earmark.tune(*data, folds=2, metric="collar_average_precision").held_out
+    held_out = tune(*data, folds=2, metric="collar_average_precision").held_out
     assert [held_out[name] for name in expected] == pytest.approx(list(expected.values()))
 
 
@@ -115,7 +119,7 @@ def test_damaged_weights(tuned, change, message):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_stream_gives_the_same_boxes_soon_and_keeps_few_frames(data, tuned, seed):
-    other = earmark.tune(*data, folds=0, grid={"step": [0.2, 0.9]})
+    other = tune(*data, folds=0, grid={"step": [0.2, 0.9]})
     params = replace(tuned, settings=(tuned.settings[0], tuned.settings[2], other.settings[1]))
     scores = long_scores(seed)
     cuts = np.random.default_rng(seed).integers(0, 60, 200).cumsum()
@@ -159,7 +163,7 @@ def test_neither_thresholds_nor_other_classes_move_a_box(data, tuned):
 def test_classes_without_anything_to_learn_from_get_csebbs(data, tuned):
     assert tuned.to_dict()["classes"]["owl"] == Params.default(["owl"]).to_dict()["classes"]["owl"]
     scores, truth = data
-    faint = earmark.tune(replace(scores, values=scores.values * np.array([1, 0.01, 1])), truth)
+    faint = tune(replace(scores, values=scores.values * np.array([1, 0.01, 1])), truth)
     assert [setting.learned is None for setting in faint.settings] == [False, True, True]
     assert faint.held_out.per_class["dog"]["psds1"] > 0.3
 
@@ -177,14 +181,14 @@ def test_a_class_with_one_event_borrows_from_the_others(data):
     first = np.flatnonzero(truth.labels == truth.classes.index("dog"))[0]
     reviewed = {name: [(0, 10, "cat")] for name in truth.recordings}
     reviewed[truth.recordings[truth.owners[first]]].append((0, truth.offsets[first] + 0.5, "dog"))
-    params = earmark.tune(scores, truth, reviewed=reviewed, folds=0)
+    params = tune(scores, truth, reviewed=reviewed, folds=0)
     assert earmark.evaluate(*late_model(60, 1), params=params).per_class["dog"]["psds1"] > 0.9
 
 
 def test_unreviewed_events_are_no_negative_examples(data):
     scores, truth = data
     reviewed = {name: [(0, 5)] for name in truth.recordings}
-    params = earmark.tune(scores, truth.where(truth.onsets < 5), reviewed=reviewed, folds=0)
+    params = tune(scores, truth.where(truth.onsets < 5), reviewed=reviewed, folds=0)
     assert np.median(params.boxes(scores).decided().confidences) > 0.9
 
 
@@ -192,7 +196,7 @@ def test_weak_labels(data):
     scores, truth = data
     tags = {name: frozenset(box[3] for box in truth if box[0] == name) for name in truth.recordings}
     weak = replace(truth.where(np.zeros(len(truth), bool)), tags=tags)
-    assert earmark.tune(scores, weak, metric="clip_f1").cross_validated > 0.8
+    assert tune(scores, weak, metric="clip_f1").cross_validated > 0.8
 
 
 def test_suppression_is_greedy():
@@ -212,7 +216,7 @@ def test_gain_and_calibration_on_scapes(shared, network):
     truth = earmark.read_events(folder / "validation.tsv", durations=folder / "validation_durations.tsv")
     test = scores.take(range(500, 1000))
     auto, paper = (
-        earmark.tune(scores.take(range(500)), truth, method=method, folds=0, subset=True).boxes(test)
+        tune(scores.take(range(500)), truth, method=method, folds=0, subset=True).boxes(test)
         for method in ("auto", "csebb")
     )
     psds = [earmark.evaluate(boxes, truth, metrics="psds1", subset=True)["psds1"] for boxes in (auto, paper)]

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from earmark.core.files import PathLike
 from earmark.core.inputs import DurationsLike, EventsLike, GroupsLike, ScoresLike, SettingValues, SpansLike
-from earmark.postprocessing import DEFAULT_METHOD
 
 if TYPE_CHECKING:
     from earmark.postprocessing.compare import Comparison
@@ -21,7 +20,7 @@ def tune(
     durations: DurationsLike | None = None,
     reviewed: SpansLike | None = None,
     output: PathLike | None = None,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     metric: str = "psds1",
     folds: int = 5,
     groups: GroupsLike | None = None,
@@ -49,9 +48,10 @@ def tune(
     output
         A settings file to write, or a model's folder to store the settings in.
     method
-        auto, or the paper's csebb, tsebb, hsebb or median.
+        peaks, auto, or the paper's csebb, tsebb, hsebb or median. By default peaks, or auto where cross-validation
+        shows that it is better.
     metric
-        What to tune for: psds1, psds2, collar_f1, segment_f1 or any other metric of `evaluate`.
+        What to tune for: psds1, psds2, iou_f1, collar_f1, segment_f1 or any other metric of `evaluate`.
     folds
         The number of folds for cross-validation. 0 skips it.
     groups
@@ -87,15 +87,16 @@ def tune(
     from earmark.formats.events.truth import read_truth
     from earmark.formats.groups import read_groups
     from earmark.formats.scores.files import read_scores
-    from earmark.models.stored_params import saver_for
+    from earmark.models.stored_params import method_to_keep, saver_for
     from earmark.postprocessing.tuning import tune_params
 
     frames = read_scores(scores)
     save = saver_for(output, frames.classes, [scores, truth, durations, reviewed, groups])
+    events = read_truth(truth, frames.recordings, durations=durations, reviewed=reviewed)
     tuned = tune_params(
         frames,
-        read_truth(truth, frames.recordings, durations=durations, reviewed=reviewed),
-        method=method,
+        events,
+        method=method or method_to_keep(output, frames.classes, events),
         metric=metric,
         folds=folds,
         groups=read_groups(groups, group_by),
@@ -131,10 +132,24 @@ def compare(
     ----------
     runs
         The frame scores of one training run, or a list with those of several.
-    truth, durations, reviewed, folds, groups, group_by, clip_mask, subset
-        As for `tune`.
+    truth
+        The true events: a table, or a folder of label files.
+    durations
+        A table of each recording's seconds, or the folder of audio.
+    reviewed
+        A table of the stretches that were reviewed. Only those count.
+    folds
+        The number of folds for cross-validation.
+    groups
+        A table of recordings and their groups, such as sites. A group stays within one fold.
+    group_by
+        The column of `groups` that holds the group.
     grid
         Values to try for a setting, in each method that has it.
+    clip_mask
+        Count a class only where its clip score passes the threshold too.
+    subset
+        Ignore true recordings that have no scores.
     plot
         A picture (.png, .pdf or .svg) to draw the comparison in.
 

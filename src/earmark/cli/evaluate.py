@@ -31,13 +31,16 @@ def run(*, json: bool = False, **options: Any) -> None:
 
 
 def _print_overall(result: "Evaluation") -> None:
-    intervals, rows = result.intervals, []
+    def interval(intervals: dict[str, tuple[float, float]], name: str) -> str | None:
+        return "{:.4f} to {:.4f}".format(*intervals[name]) if name in intervals else None
+
+    rows = []
     for name, value in result.items():
-        row = [name, value, "{:.4f} to {:.4f}".format(*intervals[name]) if name in intervals else None]
+        row = [name, value, interval(result.intervals, name)]
         if gain := result.differences.get(name):
             row += [f"{gain.difference:+.4f}", f"{gain.low:+.4f} to {gain.high:+.4f}", f"{gain.p_value:.3f}"]
-        rows.append([*row, *[None] * (6 - len(row)), result.micro.get(name)])
-    print_table(["metric", "macro", "90% interval", "difference", "90% interval", "p", "micro"], rows)
+        rows.append([*row, *[None] * (6 - len(row)), result.micro.get(name), interval(result.micro_intervals, name)])
+    print_table(["metric", "macro", "90% interval", "difference", "90% interval", "p", "micro", "90% interval"], rows)
 
 
 def _print_classes(result: "Evaluation", shown: list[str]) -> None:

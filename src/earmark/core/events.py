@@ -1,5 +1,6 @@
 """Events of a set of recordings: labels, detections or candidate boxes."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
@@ -362,6 +363,13 @@ class Events:
 
     def _rows(self, rows: Ints | Bools) -> dict[str, Any]:
         return {name: column[rows] for name in _COLUMNS if (column := getattr(self, name)) is not None}
+
+
+def count_examples(labels: Events) -> Ints:
+    """Each class's events and tags."""
+    tagged = Counter(name for names in labels.tags.values() for name in names)
+    counts: Ints = np.bincount(labels.labels, minlength=len(labels.classes))
+    return counts + np.array([tagged[name] for name in labels.classes], np.int64)
 
 
 def _order(keys: tuple[Any, ...]) -> Ints:

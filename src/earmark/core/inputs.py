@@ -50,6 +50,8 @@ Precision: TypeAlias = Literal["auto", "float32", "bfloat16"]
 Encoding: TypeAlias = Literal["u8", "s16le", "s24le", "s32le", "f32le"]
 """The format of bare PCM samples, by ffmpeg's name for it."""
 
+JsonObject: TypeAlias = dict[str, Any]
+"""A dictionary that `json.dumps` takes."""
 EventRow: TypeAlias = Sequence[Any]
 """`(filename, onset, offset, label)`, optionally followed by a confidence."""
 EventsLike: TypeAlias = Union[PathLike, "Events", DataFrame, Mapping[str, Sequence[Sequence[Any]]]]

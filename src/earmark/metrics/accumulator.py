@@ -23,7 +23,20 @@ class Accumulator:
 
     `scores` and `truth` give what was collected, for `earmark.tune` or for `earmark.evaluate` with settings.
 
-    >>> metric = Accumulator(["dog"], frame_length=0.5)
+    Parameters
+    ----------
+    classes
+        The class names.
+    frame_length
+        The seconds in every frame.
+    edges
+        In place of `frame_length`, the frames' edges in seconds.
+    metrics
+        The names of what `compute` measures.
+
+    Examples
+    --------
+    >>> metric = earmark.Accumulator(["dog"], frame_length=0.5)
     >>> metric.update([[[0.1], [0.9], [0.2]]], [[(0.5, 1.0, "dog")]])
     >>> metric.compute()["psds1"]
     1.0
@@ -44,15 +57,34 @@ class Accumulator:
         self.reset()
 
     def reset(self) -> None:
-        """Forget all batches."""
+        """Forget all batches.
+
+        Examples
+        --------
+        >>> metric = earmark.Accumulator(["dog"], frame_length=0.5)
+        >>> metric.update([[[0.1], [0.9], [0.2]]], [[(0.5, 1.0, "dog")]])
+        >>> metric.reset()
+        """
         self._scores: list[Scores] = []
         self._truth: list[Events] = []
         self._count = 0
 
     def update(self, scores: Array, truth: Array, *, durations: ArrayLike | None = None) -> None:
-        """Add clips. `scores` is clip × frame × class, as an array, a tensor on any device, or a list of clips.
+        """Add a batch of clips.
 
-        `truth` is frame targets of the same shape, positive above 0.5, or per clip a list of (onset, offset, label).
+        Parameters
+        ----------
+        scores
+            Clip × frame × class, as an array, a tensor on any device, or a list of clips.
+        truth
+            Frame targets of the same shape, positive above 0.5, or for each clip a list of (onset, offset, label).
+        durations
+            Each clip's seconds, where its frames stop short of its end.
+
+        Examples
+        --------
+        >>> metric = earmark.Accumulator(["dog"], frame_length=0.5)
+        >>> metric.update([[[0.1], [0.9], [0.2]]], [[(0.5, 1.0, "dog")]])
         """
         names = [f"{number:09d}" for number in range(self._count, self._count + len(scores))]
         if len(truth) != len(names):
@@ -89,7 +121,20 @@ class Accumulator:
         return replace(Events.join(self._truth), durations=durations)
 
     def compute(self) -> Evaluation:
-        """The metrics of all batches since the last reset."""
+        """Measure all batches since the last reset.
+
+        Returns
+        -------
+        Evaluation
+            Each metric's figure by its name.
+
+        Examples
+        --------
+        >>> metric = earmark.Accumulator(["dog"], frame_length=0.5)
+        >>> metric.update([[[0.1], [0.9], [0.2]]], [[(0.5, 1.0, "dog")]])
+        >>> metric.compute()["psds1"]
+        1.0
+        """
         return measure(SystemOutput.of_scores(self.scores), self.truth, self._metrics)
 
 

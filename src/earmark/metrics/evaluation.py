@@ -44,6 +44,8 @@ def measure(
     measures = _allowed([metrics] if isinstance(metrics, str) else metrics, output, timed)
     if confusion and output.kind == "operating points":
         raise EarmarkError("a confusion matrix needs one operating point, not several")
+    if not all(map(pools_every_class, measures.values())):
+        aligned.tell_of_merging()
     if bootstrap:
         aligned = aligned.weighted(bootstrap_weights(units_of(aligned, groups), bootstrap, seed))
 
@@ -59,7 +61,10 @@ def measure(
         raise EarmarkError("neither the detections nor the truth name a class, so there is nothing to measure")
     class_results, totals = zip(*in_threads(measure_class, labels, memory_each=output.memory_each), strict=True)
     result = summarise(measures, dict(zip(labels, class_results, strict=True)), aligned)
-    if not result or (metrics and len(result) < len(measures)):
+    if not result and all(isinstance(measure, EdgeError) for measure in measures.values()):
+        raise EarmarkError("no detection pairs with a true event, so there are no edges to compare")
+    needed = [name for name, measure in measures.items() if metrics and not isinstance(measure, EdgeError)]
+    if not result or any(name not in result for name in needed):
         raise EarmarkError(
             f"the truth does not define {some_of(name for name in measures if name not in result)}: only clip metrics"
             " work without timed events, and AUROC needs negative examples too"

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.inputs import JsonObject
 from earmark.metrics.measures import ClassResult, Measure, pools_every_class
 from earmark.metrics.psds import Curve, Psds
 from earmark.metrics.truth import Truth
@@ -40,6 +41,8 @@ class Confusion(NamedTuple):
 class Evaluation(Mapping[str, float]):
     """A mapping from each metric's name to its overall figure: the macro average, or PSDS with its penalty.
 
+    Examples
+    --------
     >>> result = earmark.evaluate("scores/", "truth.tsv")
     >>> result["psds1"], result.per_class["dog"]["collar_f1"], result.micro["collar_f1"]
     """
@@ -83,8 +86,30 @@ class Evaluation(Mapping[str, float]):
         """Each figure's 90% bootstrap interval."""
         return {name: _interval(draws) for name, draws in self.draws.items()}
 
+    @property
+    def micro_intervals(self) -> dict[str, tuple[float, float]]:
+        """Each micro average's 90% bootstrap interval."""
+        return {name: _interval(draws) for name, draws in self.micro_draws.items()}
+
     def less(self, other: "Evaluation") -> dict[str, Difference]:
-        """The differences from another system that was evaluated on the same draws."""
+        """Subtract another system's figures, as `evaluate` does with `against`.
+
+        Parameters
+        ----------
+        other
+            Its evaluation on the same recordings and bootstrap draws.
+
+        Returns
+        -------
+        dict[str, Difference]
+            For each metric the difference, its 90% interval and its p-value.
+
+        Examples
+        --------
+        >>> options = {"metrics": "collar_f1", "bootstrap": 100}
+        >>> new, old = (earmark.evaluate(run, "truth.tsv", **options) for run in ("new/", "old/"))
+        >>> new.less(old)["collar_f1"].p_value
+        """
         if unshared := sorted(self.recordings ^ other.recordings):
             raise EarmarkError(
                 f"a paired comparison needs the same recordings, and one system lacks {some_of(unshared)}"
@@ -98,11 +123,23 @@ class Evaluation(Mapping[str, float]):
             differences[name] = Difference(self[name] - other[name], *_interval(gains), p_value)
         return differences
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON. An undefined figure is absent."""
+    def to_dict(self) -> JsonObject:
+        """Give the figures as plain JSON.
+
+        Returns
+        -------
+        JsonObject
+            What `earmark evaluate --json` prints. An undefined figure is absent.
+
+        Examples
+        --------
+        >>> earmark.evaluate("scores/", "truth.tsv", metrics="psds1").to_dict()["recordings"]
+        6
+        """
         optional = {
             "thresholds": self.thresholds,
             "intervals": {name: list(ends) for name, ends in self.intervals.items()},
+            "micro_intervals": {name: list(ends) for name, ends in self.micro_intervals.items()},
             "differences": {name: difference._asdict() for name, difference in self.differences.items()},
             "confusion": self.confusion and self.confusion._asdict(),
         }

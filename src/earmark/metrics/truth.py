@@ -78,6 +78,10 @@ class Truth:
         counts: Floats = self.weights[:, recordings_of(self.unmerged[label][0])].sum(axis=1, dtype=np.float64)
         return counts
 
+    def tell_of_merging(self) -> None:
+        if fewer := sum(len(onsets) for onsets, _ in self.unmerged) - len(self.onsets):
+            log.info("Merged %d true events into others of their class that they overlap or touch.", fewer)
+
     def sounds(self, label: int) -> bool:
         return bool(self.bounds[label + 1] > self.bounds[label] or self.tagged[label])
 
@@ -165,8 +169,6 @@ def align(output: SystemOutput, truth: Events, *, subset: bool = False) -> Truth
     offsets = np.maximum(on_axis(truth.offsets, truth.bounds), onsets + 1)
     as_labelled = [(onsets[rows], offsets[rows]) for rows in rows_by_class(truth)]
     merged = [merge_stretches(*events) for events in as_labelled]
-    if fewer := len(truth) - sum(len(starts) for starts, _ in merged):
-        log.info("Merged %d true events into others of their class that they overlap or touch (not for IoU).", fewer)
     tracks, unmerged = (
         [part.cut(Track(*events, np.ones(len(events[0])))) for part, events in zip(reviewed, by_class, strict=True)]
         for by_class in (merged, as_labelled)

@@ -1,12 +1,14 @@
 """Post-processing settings on disk: in a file of their own, or in a model. Nothing here loads torch."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.events import Events, count_examples
 from earmark.core.files import PathLike
 from earmark.core.inputs import ParamsLike
 from earmark.formats.replacing import refuse_to_overwrite
@@ -70,6 +72,21 @@ def saver_for(output: PathLike | None, classes: Sequence[str], inputs: Iterable[
     return lambda tuned: tuned.save(output) if folder is None else _store_in_model(tuned, folder)
 
 
+def method_to_keep(output: PathLike | None, classes: Sequence[str], truth: Events) -> str | None:
+    """A model has one method, which cannot change while it has tuned classes that these labels leave alone."""
+    if output is None or (folder := _model_at(output, classes)) is None:
+        return None
+    before, labelled = read_params(folder), set(compress(truth.classes, count_examples(truth)))
+    if not _tuned_besides(before, labelled.intersection(classes)):
+        return None
+    return "auto" if before.method == "csebb" else before.method
+
+
+def _tuned_besides(params: Params, classes: Collection[str]) -> list[str]:
+    untuned, pairs = setting_type(params.method)(), zip(params.classes, params.settings, strict=True)
+    return [name for name, setting in pairs if name not in classes and setting != untuned]
+
+
 def _model_at(output: PathLike, classes: Sequence[str]) -> Path | None:
     """The folder of the model that is to store the settings, or None for a settings file."""
     path = Path(output)
@@ -99,8 +116,7 @@ def _store_in_model(tuned: "Tuned", folder: Path) -> None:
 
     before, stored = read_params(folder), tuned.to_dict()
     fresh = {name: entry for name, entry in stored["classes"].items() if name in tuned.fitted.per_class}
-    untuned, pairs = setting_type(before.method)(), zip(before.classes, before.settings, strict=True)
-    if not (others := [name for name, setting in pairs if name not in fresh and setting != untuned]):
+    if not (others := _tuned_besides(before, fresh)):
         before = replace(Params.default(before.classes, method=tuned.method), thresholds=before.thresholds)
     elif {before.method, tuned.method} == {"auto", "csebb"}:
         stored["method"] = "auto"  # which includes cSEBBs

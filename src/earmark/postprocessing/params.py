@@ -14,7 +14,7 @@ from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
-from earmark.core.inputs import SettingValues, Threshold
+from earmark.core.inputs import JsonObject, SettingValues, Threshold
 from earmark.core.limits import MAX_CLASSES, check_count
 from earmark.core.options import from_options
 from earmark.core.scores import Scores
@@ -34,8 +34,10 @@ FORMAT, VERSION = "earmark-params", 1
 class Params:
     """Class-wise settings of one method, and decision thresholds.
 
-    >>> scores = Scores.from_arrays([[[0.0], [0.9], [0.9], [0.0]]], classes=["dog"], frame_length=0.5)
-    >>> [event[1:4] for event in Params.default(["dog"]).boxes(scores).decided()]
+    Examples
+    --------
+    >>> scores = earmark.Scores.from_arrays([[[0.0], [0.9], [0.9], [0.0]]], classes=["dog"], frame_length=0.5)
+    >>> [event[1:4] for event in earmark.Params.default(["dog"]).boxes(scores).decided()]
     [(0.5, 1.5, 'dog')]
     """
 
@@ -55,9 +57,27 @@ class Params:
         settings: SettingValues | None = None,
         clip_mask: bool = False,
     ) -> Self:
-        """Untuned settings with a threshold of 0.5. `settings` changes some: one value, or a list with one per class.
+        """Make untuned settings, with a threshold of 0.5.
 
-        >>> Params.default(["cat", "dog"], method="median", settings={"frames": [13, 5]}).settings[1].frames
+        Parameters
+        ----------
+        classes
+            The class names.
+        method
+            The post-processing method.
+        settings
+            Changes to its settings: one value each, or a list with one per class.
+        clip_mask
+            Count a class only where its clip score passes the threshold too.
+
+        Returns
+        -------
+        Params
+            The settings.
+
+        Examples
+        --------
+        >>> earmark.Params.default(["cat", "dog"], method="median", settings={"frames": [13, 5]}).settings[1].frames
         5
         """
         kind, columns = setting_type(method), {}
@@ -74,7 +94,23 @@ class Params:
 
     @classmethod
     def from_dict(cls, stored: object) -> Self:
-        """The settings that `to_dict` gave."""
+        """Check and read settings from a dictionary.
+
+        Parameters
+        ----------
+        stored
+            What `to_dict` gave.
+
+        Returns
+        -------
+        Params
+            The settings.
+
+        Examples
+        --------
+        >>> earmark.Params.from_dict(earmark.Params.default(["dog"]).to_dict()).classes
+        ('dog',)
+        """
         if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
             raise EarmarkError("these are not post-processing settings that Earmark wrote")
         if not isinstance(version := stored.get("version"), int | float) or not version >= 1:
@@ -97,21 +133,58 @@ class Params:
             thresholds.append(float(threshold))
         return cls(stored["method"], tuple(classes), tuple(settings), tuple(thresholds), stored.get("clip_mask", False))
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain, versioned JSON."""
+    def to_dict(self) -> JsonObject:
+        """Give the settings as plain, versioned JSON.
+
+        Returns
+        -------
+        JsonObject
+            What a settings file holds.
+
+        Examples
+        --------
+        >>> earmark.Params.default(["dog"]).to_dict()["classes"]["dog"]["threshold"]
+        0.5
+        """
         rows = zip(self.classes, self.settings, self.thresholds, strict=True)
         classes = {name: {**setting.to_dict(), "threshold": threshold} for name, setting, threshold in rows}
         header = {"format": FORMAT, "version": VERSION, "method": self.method, "clip_mask": self.clip_mask}
         return {**header, "classes": classes}
 
     def save(self, path: PathLike) -> None:
-        """Write a settings file."""
+        """Write a settings file.
+
+        Parameters
+        ----------
+        path
+            The JSON file to write.
+
+        Examples
+        --------
+        >>> earmark.Params.default(["dog"]).save("untuned.json")
+        """
         refuse_to_overwrite(path)
         with atomic(path) as draft:
             draft.write_text(json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
     def with_classes(self, classes: Sequence[str]) -> Self:
-        """The settings of these classes, in this order."""
+        """Choose classes.
+
+        Parameters
+        ----------
+        classes
+            Their names.
+
+        Returns
+        -------
+        Params
+            The settings of those classes, in that order.
+
+        Examples
+        --------
+        >>> earmark.read_params("params.json").with_classes(["dog"]).classes
+        ('dog',)
+        """
         position = {
             spelling: index for index, name in enumerate(self.classes) for spelling in (name, normalize("NFC", name))
         }
@@ -125,17 +198,46 @@ class Params:
         )
 
     def boxes(self, scores: Scores, *, threshold: Threshold = None) -> Events:
-        """Every candidate box, with `detected` set by the stored thresholds or by `threshold`.
+        """Turn frame scores into boxes.
 
-        The median method has no fixed candidates. It gives the events at the threshold, without `detected`.
+        Parameters
+        ----------
+        scores
+            Frame scores of these classes, or of some of them.
+        threshold
+            A decision threshold in place of the stored ones.
+
+        Returns
+        -------
+        Events
+            Every candidate box, with `detected` set. The median method has no fixed candidates, so it gives the events
+            at the threshold, without `detected`.
+
+        Examples
+        --------
+        >>> events = earmark.read_params("params.json").boxes(scores).decided()
         """
         settings, thresholds = self.with_classes(scores.classes)._boxing(threshold)
         return box_scores(FrameTracks(scores, clip_mask=self.clip_mask), settings, thresholds)
 
     def stream(self, recording: str, threshold: Threshold = None) -> Stream:
-        """Boxing for one recording whose scores arrive bit by bit, with the classes in the order of `classes`.
+        """Start to box one recording whose scores arrive bit by bit, in the order of `classes`.
 
-        >>> stream = Params.default(["dog"]).stream("yard.wav")
+        Parameters
+        ----------
+        recording
+            Its name.
+        threshold
+            A decision threshold in place of the stored ones.
+
+        Returns
+        -------
+        Stream
+            An object that takes frames, and gives the boxes that they complete.
+
+        Examples
+        --------
+        >>> stream = earmark.Params.default(["dog"]).stream("yard.wav")
         >>> [event.onset for event in stream.push([[0.0], [0.9], [0.0], [0.0]], [0, 1, 2, 3, 4]).decided()]
         [1.0]
         """
@@ -144,7 +246,25 @@ class Params:
         return Stream(boxer, recording, self.classes, thresholds, self.clip_mask)
 
     def output(self, scores: Scores, *, threshold: Threshold = None) -> SystemOutput:
-        """The post-processed scores as the metrics take them, which for the median method is at every threshold."""
+        """Post-process scores for the metrics, as `evaluate` does with its `params`.
+
+        Parameters
+        ----------
+        scores
+            Frame scores of these classes, or of some of them.
+        threshold
+            A decision threshold in place of the stored ones.
+
+        Returns
+        -------
+        SystemOutput
+            Each class's boxes, or for the median method its filtered frames, which serve every threshold.
+
+        Examples
+        --------
+        >>> earmark.read_params("params.json").output(scores).kind
+        'candidates'
+        """
         params, frames = self.with_classes(scores.classes), FrameTracks(scores, clip_mask=self.clip_mask)
         thresholds = class_thresholds(threshold, scores.classes, params.thresholds)
 

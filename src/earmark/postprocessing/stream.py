@@ -34,10 +34,28 @@ class Stream:
     def push(
         self, values: Array, edges: Array, *, clip_scores: Array | None = None, duration: float | None = None
     ) -> Events:
-        """The boxes that are final after these frames (frame × class), which have one more edge than frames.
+        """Take the next frames.
 
-        `clip_scores`, one per class, matter only to settings that mask with them. A `duration` says that these frames
-        are the last, which saves a short recording the second pass that `finish` would take.
+        Parameters
+        ----------
+        values
+            Their scores, frame × class.
+        edges
+            Their edges in seconds, one more than there are frames.
+        clip_scores
+            One per class. They matter only to settings that mask with them.
+        duration
+            The recording's seconds, if these frames are its last. That saves a short recording the second pass that
+            `finish` would take.
+
+        Returns
+        -------
+        Events
+            The boxes that are now final.
+
+        Examples
+        --------
+        >>> boxes = earmark.Params.default(["dog"]).stream("yard.wav").push([[0.0], [0.9]], [0, 1, 2])
         """
         scores: Floats = np.asarray(as_array(values), np.float64)
         ticks = to_ticks(as_array(edges))
@@ -59,7 +77,23 @@ class Stream:
         return self._feed(None) if duration is None else self.finish(duration)
 
     def finish(self, duration: float) -> Events:
-        """The remaining boxes of a recording that is `duration` seconds long."""
+        """End the recording.
+
+        Parameters
+        ----------
+        duration
+            Its length in seconds.
+
+        Returns
+        -------
+        Events
+            The remaining boxes.
+
+        Examples
+        --------
+        >>> stream = earmark.Params.default(["dog"]).stream("yard.wav")
+        >>> boxes = [*stream.push([[0.0], [0.9]], [0, 1, 2]), *stream.finish(2)]
+        """
         events = self._feed(duration)
         self._values, self.settled = self._values[:, :0], np.inf
         return events

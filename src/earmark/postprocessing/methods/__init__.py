@@ -6,9 +6,17 @@ from earmark.postprocessing.methods.base import Setting
 from earmark.postprocessing.methods.csebb import CSebb
 from earmark.postprocessing.methods.hsebb import HSebb
 from earmark.postprocessing.methods.median import Median
+from earmark.postprocessing.methods.peaks import Peaks
 from earmark.postprocessing.methods.tsebb import TSebb
 
-METHODS: dict[str, type[Setting]] = {"median": Median, "tsebb": TSebb, "csebb": CSebb, "hsebb": HSebb, "auto": Auto}
+METHODS: dict[str, type[Setting]] = {
+    "median": Median,
+    "tsebb": TSebb,
+    "csebb": CSebb,
+    "hsebb": HSebb,
+    "peaks": Peaks,
+    "auto": Auto,
+}
 
 
 def setting_type(method: object) -> type[Setting]:

@@ -50,6 +50,8 @@ class Setting(ABC):
     """The values that a search tries for each field: the paper's, for its methods."""
     has_candidates: ClassVar[bool] = True
     """Whether the boxes are fixed before the decision threshold, which then only picks among them."""
+    shares_thresholds: ClassVar[bool] = False
+    """Whether its classes are tuned as one, so that those with few events or none get the others' threshold."""
 
     @classmethod
     @abstractmethod
@@ -57,9 +59,9 @@ class Setting(ABC):
         """A boxer whose sequence i follows `settings[choice[i]]`."""
 
     @classmethod
-    @abstractmethod
     def search(cls, search: "GridSearch") -> list["Trial"]:
-        """One class's best trial for each sample, chosen with that sample's labels alone."""
+        """One class's best trial for each sample, chosen with its labels alone, where `fit_together` gave none."""
+        raise NotImplementedError
 
     @classmethod
     def default_grid(cls, frame_length: float) -> Grid:
@@ -67,11 +69,9 @@ class Setting(ABC):
         return cls.grid
 
     @classmethod
-    def fit_together(
-        cls, frames: FrameTracks, samples: Truth, labels: Sequence[int], grid: Grid, criterion: Criterion
-    ) -> Iterator["Fitted"]:
+    def fit_together(cls, search: "JointSearch") -> Iterator["Fitted"]:
         """For a method that learns from several classes at once, one group of them after another."""
-        yield {label: [None] * len(samples.weights) for label in labels}
+        yield {label: [None] * len(search.samples.weights) for label in search.labels}
 
     def track(self, frames: Track, bounds: Ints) -> Track:
         """What a decision threshold acts on, for one class's frames in whole recordings."""
@@ -112,6 +112,19 @@ class Trial(NamedTuple):
 
 Fitted = Mapping[int, Sequence[Trial | None]]
 """By class, a trial for each sample, or None where the search is to find one."""
+
+
+class JointSearch(NamedTuple):
+    """All classes' frames and truth, for a method that learns from them together."""
+
+    frames: FrameTracks
+    samples: Truth
+    """Weighted as the whole set, then as each fold's training part."""
+    labels: Sequence[int]
+    grid: Grid
+    criterion: Criterion
+    start: Sequence[Setting] | None
+    """By class, settings that other labels gave. A method keeps of its own kind what it does not search."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.compiled import THREAD_MEMORY, in_threads
 from earmark.core.tracks import FrameTracks, Track, to_ticks
-from earmark.metrics.criteria import Collar, Criterion, Intersection
+from earmark.metrics.criteria import Collar, Criterion, Intersection, Iou
 from earmark.metrics.truth import Truth
 from earmark.postprocessing.methods.auto.boxer import Learned, Sustained, apart, corrected, predict, sigmoid
 from earmark.postprocessing.methods.auto.features import FEATURES
@@ -82,6 +82,8 @@ class _Match(NamedTuple):
         """Which boxes would find an event on their own. For segments, the share of a box that does."""
         if isinstance(criterion, Intersection):
             return self.right(criterion) & (self.overlaps >= criterion.gtc * _lengths(self.events))
+        if isinstance(criterion, Iou):
+            return self.agreement >= criterion.iou
         if isinstance(criterion, Collar):
             early, late = np.abs(np.subtract(self.boxes, self.events))
             limits = np.maximum(to_ticks(criterion.offset), criterion.rate * _lengths(self.events))

@@ -8,9 +8,8 @@ import numpy as np
 
 from earmark.core.arrays import Bools, Ints, bounds_of, rows_of
 from earmark.core.errors import EarmarkError
-from earmark.core.tracks import FrameTracks, Track
-from earmark.metrics.criteria import Clip, Criterion
-from earmark.metrics.truth import Truth
+from earmark.core.tracks import Track
+from earmark.metrics.criteria import Clip
 from earmark.postprocessing.methods.auto.boxer import Learned, LearnedBoxer
 from earmark.postprocessing.methods.auto.learning import in_groups, learn
 from earmark.postprocessing.methods.base import (
@@ -18,6 +17,7 @@ from earmark.postprocessing.methods.base import (
     Fitted,
     Grid,
     GridSearch,
+    JointSearch,
     Setting,
     Trial,
 )
@@ -67,11 +67,10 @@ class Auto(Setting):
         return {"step": [float(np.clip(round(step * stretch, 6), *STEP_RANGE)) for step in cls.grid["step"]]}
 
     @classmethod
-    def fit_together(
-        cls, frames: FrameTracks, samples: Truth, labels: Sequence[int], grid: Grid, criterion: Criterion
-    ) -> Iterator[Fitted]:
+    def fit_together(cls, search: JointSearch) -> Iterator[Fitted]:
+        frames, samples, labels, grid, criterion, _ = search
         if isinstance(criterion, Clip):  # tags say nothing of a box's edges
-            yield from super().fit_together(frames, samples, labels, grid, criterion)
+            yield from super().fit_together(search)
             return
         for group in in_groups(labels, frames):
             yield {
