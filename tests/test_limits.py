@@ -163,7 +163,7 @@ def test_audio_and_models(tmp_path):
         ("cut short", audio("days.flac", 22, b"\xff" * 4)),
         ("cut short or altered", model("cut", weights=slice(-1))),
         ("does not fit", model("empty", weights=slice(0), weights_sha256=hashlib.sha256().hexdigest())),
-        ("format version 2", model("newer", version=2)),
+        ("format version 3", model("newer", version=3)),
         ("values in a layer", model("layers", architecture={"front_end": long_window, "network": wide})),
         ("does not fit", model("weights", architecture={"network": wide | {"widths": [1024] * 7, "gru_layers": 8}})),
         ("scores for a second", model("scores", classes=list(map(str, range(50_000))), architecture=quick)),

@@ -14,11 +14,11 @@ import pytest
 import earmark
 from earmark.cli import COMMANDS
 from earmark.detection.live import Listener
+from earmark.postprocessing.stream import Stream
 from tests.test_tutorials import DOCS
 
 EXPORTED = {name: getattr(earmark, name) for name in earmark.__all__}
-CLASSES = [earmark.Detector, earmark.Events, earmark.Scores, Listener]
-"""Those whose methods are held to the standard of the functions."""
+CLASSES = [*filter(inspect.isclass, EXPORTED.values()), Listener, Stream]
 FUNCTIONS = [function for function in EXPORTED.values() if inspect.isfunction(function)] + [
     getattr(kind, name)
     for kind in CLASSES

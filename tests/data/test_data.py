@@ -75,14 +75,16 @@ def test_exported_decisions_teach_only_their_own_boxes(tmp_path):
         write_recording(tmp_path / f"{index}.wav", 12, [(1, 2, 1000), (8, 9, 1000)], seed=index)
         rows += f'"{index}.wav",1,2,"dog",1,2,"dog"\n"{index}.wav",,,,4,5.5,"dog"\n"{index}.wav",,,,6,7,"owl"\n'
     (tmp_path / "review-decisions.csv").write_text(DECISIONS + rows)
-    recipe, data = dataset_of(tmp_path, *TINY, "front_end.window_samples=160000")
+    recipe, data = dataset_of(tmp_path, *TINY, "front_end.window_samples=160000", "training.all_labels=0")
     batch = Batches(data.training, recipe.training)(0)
     seconds = batch.frames_known.sum((1, 2)) * data.training.windows.frame_length
     assert seconds.tolist() == pytest.approx([2.5, 2.5, 0, 0], abs=1e-3)
     assert not batch.clips_known.any()
     assert [len(spans) for spans in data.validation.truth.reviewed.values()] == [3]
     options = {"audio": tmp_path, "labels": tmp_path / "review-decisions.csv", "output": tmp_path / "model"}
-    assert earmark.train(**options, set=[*TINY, "training.steps=2"]).held_out["per_class"].keys() == {"dog"}
+    assert earmark.train(**options, set=[*TINY, "training.steps=2", "training.all_labels=0"]).held_out[
+        "per_class"
+    ].keys() == {"dog"}
 
 
 def test_accepted_boxes_alone_cannot_teach_a_class(tmp_path):

@@ -35,6 +35,17 @@ def folder(tmp_path_factory):
     return folder
 
 
+def test_the_field_network_exports_with_its_noise_floor(tmp_path):
+    front_end = FrontEndSettings(window_samples=16_000, fft_size=512, bands=16)
+    torch.manual_seed(0)
+    network = Network(Architecture(head="field", front_end=front_end, network={"widths": (8, 8, 8)}), len(CLASSES))
+    Model(network, CLASSES, Params.default(CLASSES), {}).write(tmp_path / "model")
+    earmark.export(tmp_path / "model", output=tmp_path / "field.onnx")
+    windows = np.stack([bursts(1, [(0.2, 0.5)], 16_000) * (np.arange(16_000) < heard) for heard in (16_000, 9000, 0)])
+    frames, _ = onnxruntime.InferenceSession(tmp_path / "field.onnx").run(None, {"audio": windows})
+    np.testing.assert_allclose(frames, [ours for ours, _ in Scorer(network, device="cpu").score(windows)], atol=1e-4)
+
+
 def test_onnxruntime_matches_torch_for_any_batch(folder):
     windows = np.stack([bursts(1, spans, 16_000) for spans in ([(0.2, 0.5)], [], [(0, 0.1), (0.7, 1)])])
     frames, clips = onnxruntime.InferenceSession(folder / "starter.onnx").run(None, {"audio": windows})

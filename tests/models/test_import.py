@@ -101,7 +101,7 @@ def edit_json(**changes):
         ("weights.safetensors", lambda stored: stored[:-9], "cut short or altered"),
         ("weights.safetensors", lambda stored: stored[:-1] + b"\x07", "cut short or altered"),
         ("model.json", lambda stored: stored[:-9], "not valid JSON"),
-        (*edit_json(version=2), "format version 2"),
+        (*edit_json(version=3), "format version 3"),
         (*edit_json(classes=["one"]), "does not fit"),
         (*edit_json(architecture={"network": {"gru_units": 10**9}}), "gru_units"),
     ],

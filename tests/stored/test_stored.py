@@ -13,6 +13,7 @@ from earmark.nn.network import Network
 from earmark.training.checkpoint import load_checkpoint
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import Recipe
+from earmark.training.version_1 import Version1Recipe
 
 pytestmark = pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda path: path.name)
 
@@ -37,7 +38,12 @@ def test_settings_box_scores_as_they_did(folder):
 
 def test_a_checkpoint_restores_weights_and_optimisers(folder):
     model, path = Model.read(folder / "model"), folder / "checkpoint.safetensors"
-    trainer = MeanTeacher(Network(model.network.architecture, 2), Recipe(**model.provenance["recipe"]), (4, 0, 0))
+    recipe = {"1": Version1Recipe, "2": Recipe}[folder.name](**model.provenance["recipe"])
+    trainer = MeanTeacher(
+        Network(model.network.architecture, 2),
+        recipe,
+        (4, 0, 0, recipe.training.negatives)[: 3 + bool(recipe.training.negatives)],
+    )
     progress, best = load_checkpoint(path, trainer, model.provenance["fingerprint"])
     with safe_open(path, "pt") as file:
         assert progress.history == json.loads(file.metadata()["progress"])["history"]

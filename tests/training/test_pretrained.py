@@ -29,7 +29,7 @@ from tests.data.sounds import TINY, write_recording
 transformers = pytest.importorskip("transformers")
 
 RECIPES = Path(__file__).parents[2] / "recipes/desed"
-CRNN = [*TINY, "front_end.window_samples=160000", "training.refit_norms=false", "boxing.method=csebb"]
+CRNN = [*TINY, "preset=small", "front_end.window_samples=160000", "training.refit_norms=false", "boxing.method=csebb"]
 SHORT = ["training.validations=1", "training.batch=[2,2,2]", "boxing.method=csebb"]
 CPU = torch.device("cpu")
 
@@ -84,7 +84,13 @@ def weights_of(folder):
 
 
 def test_a_light_head_learns_from_an_encoder(own, encoders, cli, tmp_path):
-    changes = [*SHORT, "training.steps=150", "training.learning_rate=0.02"]
+    changes = [
+        *SHORT,
+        "training.steps=150",
+        "training.learning_rate=0.02",
+        "training.all_labels=0",
+        "training.metric=psds1",
+    ]
     options = ["--audio", own["audio"], "--labels", own["labels"], "--from", encoders[0], "-o", tmp_path]
     result = cli("train", *options, *(f"--set={change}" for change in changes))
     assert result.status == 0, result.err
@@ -93,6 +99,17 @@ def test_a_light_head_learns_from_an_encoder(own, encoders, cli, tmp_path):
     times = np.arange(250)[:, None] * 0.04 + 0.02
     assert np.mean((scores > 0.5) == ((times > [2.57, 5.78]) & (times < [4.07, 8.5]))) > 0.95
     assert encoders[0] not in (tmp_path / "model.json").read_text()
+
+
+def test_the_field_network_fuses_an_encoder_and_fine_tunes_it(own, encoders, tmp_path):
+    changes = [*TINY, "front_end.window_samples=160000", "training.steps=60"]
+    first = earmark.train(**own, encoders=encoders[:1], set=changes, output=tmp_path / "fused")
+    assert first.held_out["figures"]["iou_f1"] == 1
+    earmark.train(**own, from_=first.folder, fine_tune=True, set=[*SHORT, "training.steps=2"], output=tmp_path / "m")
+    assert [event.event_label for event in earmark.load(tmp_path / "m").detect(own["audio"] / "11.wav")] == [
+        "high",
+        "low",
+    ]
 
 
 def test_a_light_head_finds_times_from_tags_alone(encoders, tmp_path):
@@ -193,7 +210,7 @@ def test_fine_tuning_changes_its_encoder_alone_and_resumes_to_the_same_weights(
     own, encoders, fused, tmp_path, monkeypatch, caplog
 ):
     changes = [*SHORT, f"fine_tuning.encoders={Path(encoders[1]).name}", "training.refit_norms=false"]
-    changes += ["training.steps=4", "training.validations=2", "training.checkpoint_seconds=0"]
+    changes += ["training.steps=4", "training.validations=2", "training.checkpoint_seconds=0", "training.all_labels=0"]
     earmark.train(**own, from_=fused, set=changes, output=tmp_path / "alone")
     before, after = weights_of(fused), weights_of(tmp_path / "alone")
     changed = {

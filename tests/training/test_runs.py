@@ -28,9 +28,12 @@ def own_data(scapes):
     return ["--audio", scapes / "strong/audio", "--labels", scapes / "strong/labels.tsv", *TINY_OPTIONS]
 
 
-def test_synth_train_detect_evaluate(scapes, cli, tmp_path):
+@pytest.mark.parametrize("preset", ["field", "small"])
+def test_synth_train_detect_evaluate(scapes, cli, tmp_path, preset):
     model, found = tmp_path / "model", tmp_path / "found.tsv"
-    trained = cli("train", *own_data(scapes), "--set", "training.steps=300", "--tensorboard", "-o", model)
+    trained = cli(
+        "train", *own_data(scapes), "--set", "training.steps=300", "--tensorboard", "--preset", preset, "-o", model
+    )
     assert trained.status == 0, trained.err
     assert "beep" in trained.out
     kept = {path.name for path in model.iterdir()}
@@ -39,7 +42,7 @@ def test_synth_train_detect_evaluate(scapes, cli, tmp_path):
         "weights.safetensors",
         "metrics.jsonl",
         "learning.png",
-        "attention.png",
+        *["attention.png"] * (preset == "small"),
         "tensorboard",
     }
     assert str(scapes) not in (model / "model.json").read_text()
@@ -70,7 +73,13 @@ def test_a_time_limit_decides_the_steps(scapes, tmp_path):
 def test_a_short_time_limit_goes_to_steps_and_not_to_many_validations():
     settings = Training(minutes=1, validations=200)
     trainer, batches = SimpleNamespace(settings=settings), SimpleNamespace(sizes=(12, 6, 6))
-    loop = Loop(trainer, batches, SimpleNamespace(data=range(100)), None, time.monotonic())
+    loop = Loop(
+        trainer,
+        batches,
+        SimpleNamespace(data=range(100), truth=earmark.Events.from_rows([("x", 0, 1, "a")])),
+        None,
+        time.monotonic(),
+    )
     loop._fit_in_time(progress := TrainingState("", steps=10_000, step=2), step_seconds=0.25)
     assert settings.validations - progress.validations == 4
     assert 140 < progress.steps < 160
@@ -120,13 +129,15 @@ def test_the_papers_recipe_runs_on_desed_as_it_is_downloaded(scapes, cli, tmp_pa
     assert weights[1] != weights[2]
 
 
-def test_a_killed_run_resumes_to_the_same_weights(scapes, cli, tmp_path):
+@pytest.mark.parametrize("preset", ["field", "small"])
+def test_a_killed_run_resumes_to_the_same_weights(scapes, cli, tmp_path, preset):
     audio = [scapes / name / "audio" for name in ("strong", "unlabelled")]
     (labels := tmp_path / "labels.tsv").write_text(
         (scapes / "strong/labels.tsv").read_text().replace("\nsoundscape", "\nstrong/audio/soundscape")
     )
     command = ["train", "--audio", *audio, "--labels", labels, *TINY_OPTIONS, "--set=training.steps=60"]
     command += [
+        f"--preset={preset}",
         "--set=training.validations=3",
         "--set=training.checkpoint_seconds=0",
         "--set=network.block_dropout=0.2",
@@ -137,17 +148,17 @@ def test_a_killed_run_resumes_to_the_same_weights(scapes, cli, tmp_path):
     with subprocess.Popen(
         [sys.executable, "-m", "earmark", *command, "-o", killed], stderr=subprocess.PIPE, text=True
     ) as process:
-        assert any(line.startswith("Step 40 of 60") for line in process.stderr)
+        assert any(line.startswith("Step 28 of 60") for line in process.stderr)
         time.sleep(0.01)
         process.kill()
     assert not (killed / "model.json").exists()
     changed = cli(*command, "--set=training.learning_rate=0.1", "-o", killed)
     assert "unfinished run with other settings" in changed.err
     resumed = cli(*command, "-o", killed)
-    assert int(re.search(r"Going on from step (\d+)", resumed.err)[1]) >= 20
+    assert int(re.search(r"Going on from step (\d+)", resumed.err)[1]) >= 14
     assert (killed / "weights.safetensors").read_bytes() == (tmp_path / "alone/weights.safetensors").read_bytes()
-    steps = [entry["step"] for entry in map(json.loads, (killed / "metrics.jsonl").open()) if "psds1/student" in entry]
-    assert steps == [20, 40, 60]
+    log = map(json.loads, (killed / "metrics.jsonl").read_text().splitlines())
+    assert [entry["step"] for entry in log if "iou_average_precision/student" in entry] == [14, 28, 42]
 
 
 def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(scapes, cli, tmp_path):
@@ -175,7 +186,7 @@ def resaved(stored, **metadata):
         (lambda stored: resaved(stored, version="1", progress="[]"), "cut short or altered"),
         (lambda stored: resaved(stored), "not a checkpoint"),
         (lambda stored: resaved(stored, version="1.0", format="pt"), "not a checkpoint"),
-        (lambda stored: resaved(stored, version="2"), "format version 2: going on needs a newer Earmark"),
+        (lambda stored: resaved(stored, version="3"), "format version 3: going on needs a newer Earmark"),
         (lambda stored: stored, "does not fit"),
     ],
 )
@@ -200,11 +211,12 @@ def test_features_that_would_not_fit_the_disk_are_refused(scapes, cli, tmp_path,
 def test_cached_features_that_were_cut_short_are_computed_again(scapes, cli, tmp_path):
     command = ["train", *own_data(scapes), "--set=training.steps=1", "--cache", tmp_path / "cache"]
     assert cli(*command, "-o", tmp_path / "first").status == 0
-    whole = {path: path.read_bytes() for path in (tmp_path / "cache").iterdir()}
-    for path, length in zip(whole, (0, 1000), strict=True):
-        path.write_bytes(whole[path][:length])
-    assert cli(*command, "-o", tmp_path / "second").status == 0
-    assert {path: path.read_bytes() for path in whole} == whole
+    [path] = (tmp_path / "cache").iterdir()
+    whole = path.read_bytes()
+    for length in (0, 1000):
+        path.write_bytes(whole[:length])
+        assert cli(*command, "-o", tmp_path / str(length)).status == 0
+        assert path.read_bytes() == whole
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="torchrun needs libuv, which torch lacks on Windows")

@@ -15,6 +15,7 @@ from earmark.nn.network import Network
 from earmark.training.acceleration import compile_blocks
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import Recipe, recipe_for
+from earmark.training.self_training import PseudoLabels
 
 PAPER = recipe_for(Path(__file__).parents[2] / "recipes/desed/crnn.toml", source_options={})
 TINY = Recipe(
@@ -153,6 +154,16 @@ def test_a_step_never_reads_a_value_back_from_the_device(recipe, monkeypatch):
     batch, trainer = batch_for(TINY), MeanTeacher(Network(TINY, 2), recipe, SIZES, bfloat16=True)
     with FakeTensorMode(allow_non_fake_inputs=True) as mode:
         losses = trainer.learn(trainer(Batch(*map(mode.from_tensor, batch))))
+    assert (losses.shape, losses.dtype) == ((3,), torch.float32)
+
+
+def test_nor_does_a_step_of_the_field_network_with_its_negatives_and_its_teacher(monkeypatch):
+    monkeypatch.setattr("earmark.nn.crnn.has_kernels_for", lambda _: False)
+    field = Recipe(front_end={"window_samples": 32_000, "bands": 16}).architecture(PRESETS["field"])
+    options = {"bfloat16": True, "pseudo_labels": PseudoLabels(5, torch.ones(2))}
+    trainer = MeanTeacher(Network(field, 2), Recipe(), (6, 2, 2, 2), **options)
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+        losses = trainer.learn(trainer(Batch(*map(mode.from_tensor, batch_for(field)))))
     assert (losses.shape, losses.dtype) == ((3,), torch.float32)
 
 

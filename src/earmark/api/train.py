@@ -20,6 +20,7 @@ def train(
     output: PathLike,
     audio: Paths | None = None,
     labels: Paths | None = None,
+    backgrounds: Paths | None = None,
     labelled: Labelled | None = None,
     label_column: str | None = None,
     default_label: str | None = None,
@@ -36,7 +37,7 @@ def train(
     tensorboard: bool = False,
     overwrite: bool = False,
 ) -> Trained:
-    """Train a model on labelled audio, tune its boxes and thresholds on held-out recordings, and save it.
+    """Train a model on labelled audio, measure it and tune its boxes on held-out recordings, and save it.
 
     The same call goes on from where an interrupted one stopped.
 
@@ -50,6 +51,9 @@ def train(
         Folders or files. Recordings that have no labels are used as unlabelled audio, never as silence.
     labels
         Tables, or folders of Raven, Audacity or other label files.
+    backgrounds
+        Folders or files in which none of the classes sounds, such as wind, rain and other species at the same sites.
+        They teach the model what to ignore.
     labelled
         What was reviewed: all, until-last (each recording up to its last label), or a table of spans.
     label_column
@@ -59,7 +63,7 @@ def train(
     data
         The folder that the recipe's paths start from. By default, the one that holds the recipe.
     preset
-        The network: small, crnn, fdy, dfd, pfd, mfd or mdfd. By default, one that suits the hardware.
+        The network: field, the default, or from the MDFD paper's family small, crnn, fdy, dfd, pfd, mfd or mdfd.
     from_
         A model or a pretrained encoder to start from. The classes come from the labels. An encoder gets a linear
         head, unless there is a `preset`.
@@ -92,7 +96,7 @@ def train(
     Two steps show whether everything works. For a real model, give `minutes=15` in their place.
 
     >>> trained = earmark.train(audio="recordings", labels="raven", set=["training.steps=2"], output="birds")
-    >>> trained.held_out["figures"]["psds1"]
+    >>> trained.held_out["figures"]["iou_f1"]
     """
     started = time.monotonic()  # a time limit includes loading torch
     from earmark.training.recipe import recipe_for
@@ -108,6 +112,7 @@ def train(
     settings = recipe_for(
         recipe,
         source_options=source_options,
+        backgrounds=backgrounds,
         root=data,
         preset=preset,
         minutes=minutes,

@@ -72,7 +72,7 @@ class BlockShape(NamedTuple):
 
 
 class NetworkSettings(Settings):
-    """CRNN, FDY, DFD, PFD, MFD and MDFD, which differ only in their branches. The defaults are the plain CRNN."""
+    """CRNN, FDY, DFD, PFD, MFD and MDFD, which differ only in their branches. The defaults are the paper's CRNN."""
 
     widths: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field(
         default=(32, 64, 128, 256, 256, 256, 256), min_length=1, max_length=9
@@ -150,13 +150,16 @@ class Architecture(Settings):
     front_end: FrontEndSettings = Field(default_factory=FrontEndSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     encoders: tuple[EncoderSettings, ...] = Field(default=(), max_length=8)
-    head: Literal["crnn", "linear"] = "crnn"
-    """What scores the frames. A linear head reads the encoders alone, and has no `front_end` or `network`."""
+    head: Literal["crnn", "field", "linear"] = "crnn"
+    """What scores the frames: the paper's CRNN, the field network, or a linear layer on the encoders alone, which has
+    no `front_end` or `network`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         blocks = len(self.network.widths)
-        if self.front_end.bands != 2**blocks:
+        if self.is_field:
+            self._check_field_network()
+        elif self.front_end.bands != 2**blocks:
             raise ValueError(f"{blocks} blocks need {2**blocks} mel bands, not {self.front_end.bands}")
         if self.encoders and (self.sample_rate, self.window_samples) != (ENCODER_RATE, ENCODER_WINDOW):
             raise ValueError(f"encoders need a sample_rate of {ENCODER_RATE} and window_samples of {ENCODER_WINDOW}")
@@ -166,6 +169,14 @@ class Architecture(Settings):
             raise ValueError("front_end and network describe a CRNN, which a model with a linear head does not have")
         check_count(self._largest_layer(), MAX_LAYER_VALUES, "values in a layer for one window", "the network")
         return self
+
+    def _check_field_network(self) -> None:
+        blocks, bands = len(self.network.widths), self.front_end.bands
+        if blocks < 2 or bands < 2 ** (blocks - 1):
+            raise ValueError(f"the field network needs from 2 to {bands.bit_length()} widths for {bands} mel bands")
+        for name in ("channels", "branches", "branch_width", "dilate_time", "pre_convolution"):
+            if getattr(self.network, name) != NetworkSettings.model_fields[name].default:
+                raise ValueError(f"the field network has no {name}: choose a preset of the paper's, such as small")
 
     def _largest_layer(self) -> int:
         frames, bins = self.front_end.frames, self.front_end.bands
@@ -183,7 +194,11 @@ class Architecture(Settings):
 
     @property
     def has_crnn(self) -> bool:
-        return self.head == "crnn"
+        return self.head != "linear"
+
+    @property
+    def is_field(self) -> bool:
+        return self.head == "field"
 
     @property
     def sample_rate(self) -> int:

@@ -15,7 +15,8 @@ from earmark.formats.text import read_json
 
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
-VERSION = 1
+VERSION = 2
+"""Version 1 had no field network."""
 
 
 class ModelInfo(Settings):

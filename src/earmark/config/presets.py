@@ -1,9 +1,16 @@
-"""The MDFD paper's networks by name, and one that trains on a laptop."""
+"""The networks by name: the default, the MDFD paper's, and one of that family that trains on a laptop."""
 
 from earmark.config.architecture import Architecture, FrontEndSettings, NetworkSettings
 from earmark.core.errors import EarmarkError
 
 PRESETS = {
+    "field": Architecture(
+        head="field",
+        front_end=FrontEndSettings(fft_size=1024, hop=512, bands=64),
+        network=NetworkSettings(
+            widths=(16, 32, 48, 64, 96), time_poolings=1, gru_units=64, gru_layers=1, block_dropout=0, head_dropout=0.2
+        ),
+    ),
     "crnn": Architecture(),
     "fdy": Architecture(network=NetworkSettings(branches="(1)", branch_width="1")),
     # These dilations are the published checkpoint's. Table IV's row is "(2,3)".

@@ -25,6 +25,8 @@ def adapted(base: Architecture, corpus: Corpus) -> Architecture:
     if (band := _band(labels, native if native > usual.sample_rate else None)) is not None:
         low, high = band
         # Everyday sounds hiss above 8 kHz too, but only those that lie mostly there need another rate.
+        if base.is_field and high < rate / 16:  # faint parts far above a sound's power may be what tells it apart
+            high = (_band(labels, native, by_power=False) or band)[1]
         if (low + high) / 2 > 0.3 * rate or high < rate / 16:
             rate = min(next((rate for rate in RATES if rate / 2 >= 1.15 * high), native), native)
         low_hz = round(low / 2, -2) if 2000 <= low < rate / 2 else 0.0
@@ -33,6 +35,8 @@ def adapted(base: Architecture, corpus: Corpus) -> Architecture:
     frame = base.frame_samples / base.sample_rate
     brief = _lengths(labels, 0.25).min()
     frame = min(frame, brief / 2) if brief < 64 * frame else min(4 * frame, brief / 32)
+    if base.is_field:  # it is fast enough for the usual event to have four
+        frame = min(frame, float(np.quantile((labels.offsets - labels.onsets).clip(min=1e-4), 0.25)) / 4)
     hops_per_frame = base.frame_samples // usual.hop
     hop = max(2 ** round(math.log2(frame * rate / hops_per_frame)), 16)
     front_end = FrontEndSettings(
@@ -62,7 +66,7 @@ def _lengths(labels: Events, quantile: float) -> Floats:
     return np.array([np.quantile(lengths[labels.labels == label], quantile) for label in np.unique(labels.labels)])
 
 
-def _band(labels: Events, measuring_rate: int | None) -> tuple[float, float] | None:
+def _band(labels: Events, measuring_rate: int | None, *, by_power: bool = True) -> tuple[float, float] | None:
     """The frequencies that hold all classes, by the labels or else by the audio."""
     bands = np.full((len(labels), 2), np.nan)
     if labels.low_hz is not None and labels.high_hz is not None:
@@ -73,7 +77,7 @@ def _band(labels: Events, measuring_rate: int | None) -> tuple[float, float] | N
         if np.isnan(bands[rows]).any(axis=1).all() and measuring_rate:
             for row in np.random.default_rng(0).permutation(rows)[: max(MEASURED_EVENTS // len(classes), 2)].tolist():
                 path = labels.recordings[owners[row]]
-                bands[row] = _measured_band(path, labels.onsets[row], labels.offsets[row], measuring_rate)
+                bands[row] = _measured_band(path, labels.onsets[row], labels.offsets[row], measuring_rate, by_power)
         if len(known := bands[rows][~np.isnan(bands[rows]).any(axis=1)]):
             per_class.append((np.quantile(known[:, 0], 0.25), np.quantile(known[:, 1], 0.75)))
     if not per_class:
@@ -82,8 +86,8 @@ def _band(labels: Events, measuring_rate: int | None) -> tuple[float, float] | N
     return float(min(lows)), float(max(highs))
 
 
-def _measured_band(path: str, onset: float, offset: float, rate: int) -> tuple[float, float]:
-    """Where an event has nine tenths of the power by which it stands out from the second before and after it."""
+def _measured_band(path: str, onset: float, offset: float, rate: int, by_power: bool) -> tuple[float, float]:
+    """Nine tenths of where an event stands out from the second before and after it, by power or else by width."""
     size, start, offset = 256, max(onset - 1, 0), min(offset, onset + 2)
     try:
         audio = read_audio(path, sample_rate=rate, start=start, stop=offset + 1)
@@ -96,7 +100,7 @@ def _measured_band(path: str, onset: float, offset: float, rate: int) -> tuple[f
         return np.nan, np.nan
     # Well above the floor, or the mere flutter of a loud rumble would outweigh a faint call.
     floor = np.median(power, axis=0)
-    excess = np.where(event.mean(axis=0) > 10 * floor, event.mean(axis=0), 0).cumsum()
+    excess = np.where(event.mean(axis=0) > 10 * floor, event.mean(axis=0) if by_power else 1, 0).cumsum()
     if not excess[-1]:
         return np.nan, np.nan
     low, high = np.searchsorted(excess, excess[-1] * np.array([0.05, 0.95])) * rate / size

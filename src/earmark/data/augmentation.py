@@ -18,7 +18,7 @@ NARROWEST_WARP = 0.6
 
 
 class Augmenter(nn.Module):
-    """For batches with `sizes` strongly labelled, weakly labelled and unlabelled clips."""
+    """For batches with `sizes` strongly labelled, weakly labelled, unlabelled and negative clips."""
 
     partners: Tensor
     kinds: Tensor
@@ -27,6 +27,7 @@ class Augmenter(nn.Module):
     def __init__(self, settings: Augmentation, architecture: Architecture, sizes: Sequence[int]) -> None:
         super().__init__()
         self.settings, self.frame_samples = settings, architecture.frame_samples
+        self.negatives = sum(sizes[len(LabelKind) :])
         # Time counts in spectrogram frames, or without a spectrogram in output frames.
         self.length = architecture.front_end.frames if architecture.has_crnn else architecture.frames
         self.pooling = self.frame_samples // architecture.front_end.hop if architecture.has_crnn else 1
@@ -53,8 +54,15 @@ class Augmenter(nn.Module):
             batch, teacher = self._interpolate_unlabelled(batch, teacher)
         if self.settings.pitch:
             batch = _with(batch, self._change_pitch, "mel")
+        if self.settings.noise and self.negatives:
+            batch = _with(batch, self._add_noise, "mel")
         batch = _with(batch, self.filter, "mel")
         return self._overlay(batch, teacher) if self.settings.overlay else (batch, teacher)
+
+    def whole(self, batch: Batch) -> Batch:
+        """A batch as the student sees it."""
+        batch = self.shared(batch)
+        return self.for_student(batch, Prediction(batch.frames, batch.clips))[0]
 
     def warp(self, features: Tensor) -> Tensor:
         """For some clips, spread a part of an encoder's bands over all of them. A waveform has no bands."""
@@ -82,6 +90,13 @@ class Augmenter(nn.Module):
             start, stop = edges.gather(1, band), edges.gather(1, band + 1)
             decibels = decibels.lerp(gains.gather(1, band + 1), (positions - start) / (stop - start))
         return mel * 10 ** (decibels[:, None] / 20)
+
+    def _add_noise(self, mel: Tensor) -> Tensor:
+        power = mel.square()
+        noise = power[torch.randint(len(mel) - self.negatives, len(mel), (len(mel),), device=mel.device)]
+        gains = 10 ** (self._uniform(*self.settings.noise_db) / 10) * (self._uniform(0, 1) < self.settings.noise)
+        gains = gains * power.mean((1, 2)) / (noise.mean((1, 2)) + 1e-10)
+        return power.addcmul(noise, _per_clip(gains, noise)).sqrt()
 
     def _overlay(self, batch: Batch, teacher: Prediction) -> tuple[Batch, Prediction]:
         chosen = (self._uniform(0, 1) < self.settings.overlay).float()
@@ -122,13 +137,22 @@ class Augmenter(nn.Module):
         if (settings.shift, settings.stretch, settings.crop) == (0, 0, 1):
             return batch
         dropped = int(batch.frames.shape[1] * (1 - settings.crop))
+        if settings.focus and dropped:
+            kept = (batch.frames.shape[1] - dropped) * self.pooling
+            shifts = (self._uniform(0.1, 0.9)[:, None] * kept * speeds - self._focus(batch) * self.pooling).round()
 
-        def resample(values: Tensor, row_length: float, dropped: int, shifts: Tensor = shifts) -> Tensor:
+        between = bool(settings.stretch or settings.focus)  # the paper rolls labels by whole frames
+
+        def resample(
+            values: Tensor, row_length: float, dropped: int, shifts: Tensor = shifts, blend: bool = between
+        ) -> Tensor:
             centres = (torch.arange(values.shape[1] - dropped, device=values.device) + 0.5) * row_length
             sources = (centres * speeds - shifts) % self.length / row_length - 0.5
-            return _interpolate(values, sources if settings.stretch else sources.round())
+            return _interpolate(values, sources) if blend else _nearest(values, sources)
 
-        batch = _with(batch, lambda mel: resample(mel, 1, dropped * self.pooling), "mel")
+        batch = _with(
+            batch, lambda mel: resample(mel, 1, dropped * self.pooling, blend=between and settings.blend), "mel"
+        )
         batch = _with(
             batch, lambda values: resample(values, self.pooling, dropped), "frames", "frames_known", "embeddings"
         )
@@ -139,8 +163,16 @@ class Augmenter(nn.Module):
         heard = (speeds * settings.crop).clamp(max=1)
         return batch._replace(clips_known=batch.clips_known * (1 - batch.clips * (1 - heard)))
 
+    def _focus(self, batch: Batch) -> Tensor:
+        """A frame of each clip: in an event, each of its classes being as likely, or else anywhere reviewed."""
+        events = batch.frames * batch.frames_known
+        in_event = (events / (events.sum(1, keepdim=True) + 1e-6)).sum(2)
+        in_event = in_event * (self._uniform(0, 1) < self.settings.focus)[:, None]
+        weights = in_event + 1e-6 * batch.frames_known.amax(2) + 1e-12
+        return (weights / torch.empty_like(weights).exponential_()).argmax(1, keepdim=True)
+
     def _mixup(self, batch: Batch) -> Batch:
-        mixed = self._mixer(self.settings.mixup, self.kinds != LabelKind.UNLABELLED)
+        mixed = self._mixer(self.settings.mixup, self.kinds < LabelKind.UNLABELLED)
         batch = _with(batch, mixed, *Inputs._fields, "frames", "clips")
         return _with(batch, lambda known: torch.minimum(known, known[self.partners]), "frames_known", "clips_known")
 
@@ -158,7 +190,8 @@ class Augmenter(nn.Module):
 
     def _mask_time(self, batch: Batch) -> Batch:
         frames = batch.frames.shape[1]
-        chosen = (self.kinds == LabelKind.STRONG) & (self._uniform(0, 1) < self.settings.time_mask)
+        timed = (self.kinds == LabelKind.STRONG) | (self.kinds > LabelKind.UNLABELLED)
+        chosen = timed & (self._uniform(0, 1) < self.settings.time_mask)
         widths = (self._uniform(*self.settings.time_mask_length) * frames).floor() * chosen
         starts = (self._uniform(0, 1) * (frames - widths)).floor()
 
@@ -193,6 +226,11 @@ def _with(batch: Batch, change: Callable[[Tensor], Tensor], *fields: str) -> Bat
 
 def _per_clip(numbers: Tensor, like: Tensor) -> Tensor:
     return numbers.view(-1, *[1] * (like.ndim - 1))
+
+
+def _nearest(values: Tensor, positions: Tensor) -> Tensor:
+    clips = torch.arange(len(values), device=values.device)[:, None]
+    return values[clips, positions.round().long().clamp(0, values.shape[1] - 1)]
 
 
 def _interpolate(values: Tensor, positions: Tensor) -> Tensor:

@@ -66,11 +66,18 @@ class CachedWindows:
     def __getitem__(self, chosen: Ints | Bools | slice) -> Self:
         return replace(self, windows=self.windows[chosen], rows=self.rows[chosen])
 
+    def among(self, windows: Windows) -> Self:
+        return self[np.isin(self.windows.keys, windows.keys)]
+
     def inputs(self, chosen: Ints | Bools | slice) -> Inputs:
         """In float16."""
         rows = self.rows[chosen]
         joined = {field: np.concatenate([array[rows] for array in arrays], 2) for field, arrays in self.stored.items()}
         return Inputs(**{field: torch.from_numpy(values) for field, values in joined.items()})
+
+
+def as_stored(features: torch.Tensor) -> torch.Tensor:
+    return features.clamp(-_LARGEST, _LARGEST).half()
 
 
 def audio_fingerprint(windows: Windows) -> str:
@@ -108,7 +115,7 @@ def _write(windows: Windows, files: Mapping[Path, Feature], folder: Path) -> dic
     def blocks_of(runs: Sequence[Windows]) -> list[Floats]:
         clips = torch.cat([_decode(run, causes) for run in runs])
         damaged = clips[:, 0].isnan()
-        blocks = (compute(clips.nan_to_num()).clamp(-_LARGEST, _LARGEST).half() for compute in computes)
+        blocks = (as_stored(compute(clips.nan_to_num())) for compute in computes)
         return [block.masked_fill(damaged[:, None, None], np.nan).numpy() for block in blocks]
 
     with ExitStack() as stack:

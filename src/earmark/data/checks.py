@@ -10,10 +10,10 @@ import numpy as np
 from earmark.audio.reading import read_blocks
 from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError
-from earmark.core.events import Events
+from earmark.core.events import Events, count_examples
 from earmark.data.corpus import Corpus
+from earmark.data.selection import FEW_EVENTS
 
-FEW_EVENTS = 10
 SLACK = 0.01
 """Seconds by which an event may pass its recording's end, as rounding makes it."""
 
@@ -61,8 +61,7 @@ def _spellings(classes: set[str]) -> Iterator[Problem]:
 
 def _scarce(corpora: Mapping[str, Corpus]) -> Iterator[Problem]:
     labels = corpora["train"].labels
-    counts = Counter(labels.classes[label] for label in labels.labels)
-    counts.update(name for tags in labels.tags.values() for name in tags)
+    counts = Counter(dict(zip(labels.classes, count_examples(labels).tolist(), strict=True)))
     for name in sorted({name for corpus in corpora.values() for name in corpus.labels.classes}):
         if counts[name] < FEW_EVENTS:
             yield Problem(

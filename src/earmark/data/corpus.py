@@ -75,7 +75,7 @@ class Corpus:
 
 
 def read_corpora(sources: Collection[DataSource]) -> dict[str, Corpus]:
-    """The sources' recordings by role: train, validation or test."""
+    """The sources' recordings by role."""
     roles = dict.fromkeys(source.role for source in sources)
     return {role: Corpus.of([source for source in sources if source.role == role]) for role in roles}
 
@@ -94,7 +94,8 @@ def _read_source(source: DataSource) -> Corpus:
             )
         missing += [name for name, index in zip(labels.recordings, found, strict=True) if index < 0]
         parts.append(labels.take(np.flatnonzero(found >= 0), names=[paths[index] for index in found[found >= 0]]))
-    others = sorted(set(paths).difference(*(part.recordings for part in parts))) if source.role == "train" else []
+    keeps_unlabelled = source.role in ("train", "background")
+    others = sorted(set(paths).difference(*(part.recordings for part in parts))) if keeps_unlabelled else []
     others = np.random.default_rng(0).permutation(others)[:MAX_UNLABELLED_FILES].tolist()
     unlabelled = replace(Events.from_rows([], recordings=others), reviewed={name: [] for name in others})
     labels = Events.join([*parts, unlabelled])

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from earmark.core.arrays import Bools, Floats, Ints
-from earmark.core.errors import EarmarkError
+from earmark.core.events import count_examples
 from earmark.data.windows import LabelKind, Windows
 
 log = logging.getLogger(__name__)
@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 HELD_OUT = 0.2
 FEW_RECORDINGS = 3
 """With fewer labelled recordings than this, stretches of them are held out instead."""
+FEW_EVENTS = 10
+"""Of a class, too few to judge a model by."""
 
 
 def signatures(windows: Windows) -> dict[int, str]:
@@ -30,20 +32,22 @@ def signatures(windows: Windows) -> dict[int, str]:
 
 
 def hold_out(
-    windows: Windows, signatures: Mapping[int, str] | None = None, heard: Collection[str] = ()
+    windows: Windows, signatures: Mapping[int, str] | None = None, heard: Collection[str] = (), *, sparing: bool = False
 ) -> tuple[Windows, Windows]:
     """Training and validation windows. Whole recordings are held out, so that each class is on both sides if it can.
 
-    Recordings with one signature stay together. Those that the starting model has `heard` are the last resort.
+    Recordings with one signature stay together. Those that the starting model has `heard` are the last resort. Being
+    `sparing` leaves half of the others to train on, and holds nothing out where every class has only a few events.
     """
+    if sparing and len(windows.labels) and count_examples(windows.labels).max() < FEW_EVENTS:
+        return windows, windows[:0]
     kind = LabelKind.STRONG if len(windows.labels) else LabelKind.WEAK
     eligible = windows.kinds == kind
     originals, first = np.arange(len(windows.labels.recordings)), dict[str, int]()
     for owner, signature in (signatures or {}).items():
         originals[owner] = first.setdefault(signature, owner)
     groups = recordings = originals[windows.owners]
-    if len(np.unique(groups[eligible])) < FEW_RECORDINGS:
-        log.warning("With so few labelled recordings, stretches of them are held out. Expect less on new recordings.")
+    if in_stretches := len(np.unique(groups[eligible])) < FEW_RECORDINGS:
         groups = (np.cumsum(eligible) - 1) * 10 // max(eligible.sum(), 1)
     names, groups = np.unique(np.where(eligible, groups, -1), return_inverse=True)
     in_window, label = windows.presence
@@ -54,10 +58,15 @@ def hold_out(
 
     order = np.random.default_rng(0).permutation(np.flatnonzero(names >= 0))
     familiar = groups[np.isin(recordings, [first[signature] for signature in heard if signature in first])]
-    if not (held := _choose(counts, order[~np.isin(order, familiar)])).any():
+    fresh = order[~np.isin(order, familiar)]
+    if sparing and len(familiar):  # or the figures would be those of a model that had learned nothing new
+        fresh = fresh[np.argsort(-counts[fresh, :-1].sum(axis=1), kind="stable")][len(fresh) > 1 :: 2]
+    if not (held := _choose(counts, fresh)).any():
         if not (held := _choose(counts, order)).any():
-            raise EarmarkError("there are too few labels to hold any out: label a class in at least two recordings")
+            return windows, windows[:0]
         log.warning("The starting model was trained on the held-out recordings, so their figures flatter it.")
+    if in_stretches:
+        log.warning("With so few labelled recordings, stretches of them are held out. Expect less on new recordings.")
     validating = held[groups]
     others = np.isin(recordings, recordings[validating]) & ~eligible  # unreviewed parts of held-out recordings
     return windows[~validating & ~others], windows[validating]

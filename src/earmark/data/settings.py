@@ -16,7 +16,8 @@ class DataSource(Settings):
 
     audio: _Paths
     labels: _Paths = ()
-    role: Literal["train", "validation", "test"] = "train"
+    role: Literal["train", "validation", "test", "background"] = "train"
+    """A background is audio in which none of the classes sounds."""
     labelled: str | None = None
     """What was reviewed: `all`, `until-last` (each recording up to its last label) or a table of spans."""
     label_column: str | None = None
@@ -34,10 +35,14 @@ class Augmentation(Settings):
 
     shift: float = Field(default=1000, ge=0)
     """The standard deviation of a roll in time, in spectrogram frames."""
-    stretch: float = Field(default=0.2, ge=0, le=1)
+    stretch: float = Field(default=0.1, ge=0, le=1)
     """The largest change of speed, in doublings."""
+    blend: bool = False
+    """Whether that blends neighbouring spectrogram frames. It smooths the noise, as no real recording is smoothed."""
     crop: float = Field(default=0.5, ge=0.1, le=1)
     """The share of each window that is used. For the same work, more and shorter excerpts teach more."""
+    focus: Share = 0.7
+    """The share of excerpts that are placed around an event. Unless it is 0, the others lie around reviewed audio."""
     mixup: float = Field(default=0, ge=0)
     """Both parameters of the Beta distribution of mixup's weight."""
     time_mask: Share = 0.15
@@ -47,10 +52,14 @@ class Augmentation(Settings):
     """The share of batches in which the student gets the unlabelled clips mixed, and the teacher gets them apart."""
     filter: Literal["steps", "lines"] = "lines"
     """FilterAugment's gain is constant within each of 2 to 4 bands, or runs straight between their edges."""
-    filter_db: tuple[float, float] = (-9, 9)
-    pitch: float = Field(default=0.25, ge=0, le=2)
+    filter_db: tuple[float, float] = (-6, 6)
+    pitch: float = Field(default=0.05, ge=0, le=2)
     """The largest change of pitch, in octaves."""
-    overlay: Share = 0.5
+    overlay: Share = 0
     """The share of clips that get another clip's sounds, and labels, on top of their own."""
+    noise: Share = 0.3
+    """The share of clips that get one of the batch's negatives mixed in."""
+    noise_db: tuple[float, float] = (-30, -10)
+    """Its level, relative to the clip's."""
     warp: Share = 0.5
     """The share of clips in which a fine-tuned encoder's spectrogram is stretched in frequency."""

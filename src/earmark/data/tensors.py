@@ -1,5 +1,6 @@
 """What a network reads in training, and a batch of that with its targets."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import torch
@@ -18,12 +19,19 @@ class Inputs(NamedTuple):
     audio: Tensor = ABSENT
     """For encoders that are fine-tuned. Always a whole window, though the others may cover only its first part."""
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
     def to(self, device: torch.device) -> Self:
         return type(self)(*(part.to(device).float() for part in self))
 
 
 class Batch(NamedTuple):
-    """Strongly labelled clips, then weakly labelled, then unlabelled. A loss counts where `known` says, from 0 to 1."""
+    """Strongly labelled clips, then weakly labelled, unlabelled and negative ones.
+
+    A loss counts where `known` says, from 0 to 1.
+    """
 
     mel: Tensor
     frames: Tensor

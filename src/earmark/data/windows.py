@@ -43,6 +43,15 @@ class Windows:
     def __getitem__(self, chosen: Ints | Bools | slice) -> Self:
         return replace(self, owners=self.owners[chosen], numbers=self.numbers[chosen])
 
+    def union(self, other: Self) -> Self:
+        """With other windows of the same recordings, in order."""
+        owners, numbers = np.divmod(np.union1d(self.keys, other.keys), 1 << 32)
+        return replace(self, owners=owners, numbers=numbers)
+
+    @property
+    def keys(self) -> Ints:
+        return self.owners << 32 | self.numbers
+
     @property
     def frame_length(self) -> float:
         return self.architecture.frame_samples / self.architecture.sample_rate
@@ -88,21 +97,37 @@ class Windows:
         labels, owner, frames = self.labels, self.owners[window], self.architecture.frames
         edges = self.numbers[window] * self.stride + np.arange(frames + 1) * self.frame_length
 
-        def cover(onset: float, offset: float) -> Floats:
-            return np.asarray(np.diff(edges.clip(onset, offset)) / self.frame_length).round(6)
+        def cover(onsets: Floats | float, offsets: Floats | float) -> Floats:
+            return np.asarray(np.diff(edges.clip(onsets, offsets)) / self.frame_length).round(6)
 
         targets, known = np.zeros((2, frames, len(labels.classes)), np.float32)
         rows = np.arange(*labels.bounds[owner : owner + 2])
-        for row in rows[(labels.onsets[rows] < edges[-1]) & (labels.offsets[rows] > edges[0])]:
-            targets[:, labels.labels[row]] += cover(labels.onsets[row], labels.offsets[row])
+        rows = rows[(labels.onsets[rows] < edges[-1]) & (labels.offsets[rows] > edges[0])]
+        for label, shares in zip(
+            labels.labels[rows], cover(labels.onsets[rows, None], labels.offsets[rows, None]), strict=True
+        ):
+            targets[:, label] += shares
         if labels.recordings[owner] not in labels.reviewed:
             known[:] = 1
         for onset, offset, label in self._spans(labels.recordings[owner]):
             if onset < edges[-1] and offset > edges[0] and label in (None, *labels.classes):
-                known[:, slice(None) if label is None else [labels.classes.index(label)]] += cover(onset, offset)[
-                    :, None
-                ]
+                columns = slice(None) if label is None else [labels.classes.index(label)]
+                known[:, columns] += cover(onset, offset)[:, None]
         return targets.clip(max=1), known.clip(max=1)
+
+    def with_gaps(self, frames: float) -> Self:
+        """With a class's events moved this many frames apart where they follow closely, or they would fuse."""
+        labels = self.labels
+        order = np.lexsort((labels.onsets, labels.labels, labels.owners))
+        first, second = order[:-1], order[1:]
+        lengths = labels.offsets - labels.onsets
+        cuts = (frames * self.frame_length - (labels.onsets[second] - labels.offsets[first])) / 2
+        neighbours = (labels.owners[first] == labels.owners[second]) & (labels.labels[first] == labels.labels[second])
+        cuts *= neighbours & (cuts > 0) & (cuts < np.minimum(lengths[first], lengths[second]) / 3)
+        onsets, offsets = labels.onsets.copy(), labels.offsets.copy()
+        onsets[second] += cuts
+        offsets[first] -= cuts
+        return replace(self, labels=replace(labels, onsets=onsets, offsets=offsets))
 
     def clip_targets(self, window: int) -> tuple[Floats, Floats]:
         """Per class of a weakly labelled window: its tag, and how sure that is for this window of the recording."""

@@ -10,6 +10,7 @@ import torch
 from earmark.core.arrays import Floats
 from earmark.core.inputs import Precision
 from earmark.nn.cpu.threads import on_each_core
+from earmark.nn.crnn import CRNN
 from earmark.nn.devices import choose_device, uses_bfloat16
 from earmark.nn.frozen import FrozenFrontEnd, freeze
 from earmark.nn.network import Network
@@ -25,7 +26,8 @@ class Scorer:
         self.bfloat16 = uses_bfloat16(precision, self.device)
         self.network = deepcopy(network).to(self.device).eval().requires_grad_(False)
         if self.device.type == "cpu" and network.architecture.has_crnn:
-            freeze(self.network.crnn, bfloat16=self.bfloat16)
+            if isinstance(self.network.crnn, CRNN):
+                freeze(self.network.crnn, bfloat16=self.bfloat16)
             self.network.add_module("front_end", FrozenFrontEnd(self.network.front_end))
         for encoder in self.network.each_encoder():
             encoder.compile_for_inference(bfloat16=self.bfloat16)

@@ -19,6 +19,10 @@ class Prediction(NamedTuple):
     """Clip × class."""
 
 
+def recur(gru: nn.GRU, x: Tensor) -> Tensor:
+    return run_gru(gru, x) if has_kernels_for(x) else gru(x)[0]
+
+
 class Block(nn.Module):
     """Convolution, batch norm, context gate, dropout and average pooling."""
 
@@ -81,8 +85,7 @@ class CRNN(nn.Module):
     def classify(self, x: Tensor) -> Prediction:
         # In bfloat16, scores near 1 would tie, and the GRU would gather rounding error step by step.
         with torch.autocast(x.device.type, enabled=False):
-            x = x.to(self.frame_head.weight.dtype)
-            x = self.dropout(run_gru(self.gru, x) if has_kernels_for(x) else self.gru(x)[0])
+            x = self.dropout(recur(self.gru, x.to(self.frame_head.weight.dtype)))
             frames = self.frame_head(x).sigmoid()
             weights = self.attention_head(x).softmax(2).clamp(1e-7, 1.0)
             return Prediction(frames, (frames * weights).sum(1) / weights.sum(1))

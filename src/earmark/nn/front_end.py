@@ -1,6 +1,7 @@
 """From a window of audio to the scaled log-mel spectrogram that the networks read."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 import torch
@@ -10,6 +11,9 @@ from earmark.config.architecture import FrontEndSettings
 
 RANGE_GROUP = 24
 """The authors scale by the extremes of a batch. A model stores their mean over groups of this many clips instead."""
+FLOOR_QUANTILE = 0.25
+DEPTH_DB = 90
+"""How far below a window's loudest point the field network hears."""
 
 
 def mel_points(settings: FrontEndSettings) -> Tensor:
@@ -29,13 +33,11 @@ def decibels(mel: Tensor) -> Tensor:
     return (20 * mel.clamp(min=1e-5).log10()).clamp(-50, 80)
 
 
-class FrontEnd(nn.Module):
+class MelSpectrogram(nn.Module, ABC):
     """`mel` then `scale`. Training caches and augments what lies between the two."""
 
     window: Tensor
     filters: Tensor
-    low: Tensor
-    high: Tensor
 
     def __init__(self, settings: FrontEndSettings) -> None:
         super().__init__()
@@ -43,8 +45,6 @@ class FrontEnd(nn.Module):
         bins = torch.linspace(0, settings.sample_rate / 2, settings.fft_size // 2 + 1, dtype=torch.float64)
         self.register_buffer("window", torch.hamming_window(settings.fft_size, periodic=False), persistent=False)
         self.register_buffer("filters", triangular_filters(bins, mel_points(settings)), persistent=False)
-        self.register_buffer("low", torch.full((settings.bands,), -50.0))
-        self.register_buffer("high", torch.full((settings.bands,), 80.0))
 
     def forward(self, audio: Tensor) -> Tensor:
         return self.scale(self.mel(audio))
@@ -57,6 +57,36 @@ class FrontEnd(nn.Module):
         squares = torch.view_as_real(spectrum.mT).square()
         with torch.autocast(audio.device.type, enabled=False):
             return (squares[..., 0] + squares[..., 1]).sqrt() @ self.filters
+
+    @abstractmethod
+    def scale(self, mel: Tensor) -> Tensor: ...
+
+
+class FieldFrontEnd(MelSpectrogram):
+    """Two views that no recorder's gain changes: the level below the clip's peak, and above each band's noise floor."""
+
+    def scale(self, mel: Tensor) -> Tensor:
+        """Clip × time × band × view."""
+        loudest = mel.amax((1, 2), keepdim=True).clamp(min=1e-5)
+        levels = 20 * (mel / loudest).clamp(min=10 ** (-DEPTH_DB / 20)).log10()
+        # Padding has no noise, so it must not count towards the floor. Every fourth frame tells that well enough.
+        sampled = levels[:, ::4]
+        heard = mel[:, ::4].amax(2, keepdim=True) > 0
+        rank = (heard.sum(1, keepdim=True) * FLOOR_QUANTILE).long()
+        floor = sampled.where(heard, 0).sort(1).values.gather(1, rank.expand(-1, -1, mel.shape[2]))
+        return torch.stack([levels / 20 + 2, ((levels - floor) / 10).clamp(min=-1)], 3)
+
+
+class FrontEnd(MelSpectrogram):
+    """The paper's: each band's level within the range that it had in training."""
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, settings: FrontEndSettings) -> None:
+        super().__init__(settings)
+        self.register_buffer("low", torch.full((settings.bands,), -50.0))
+        self.register_buffer("high", torch.full((settings.bands,), 80.0))
 
     def scale(self, mel: Tensor) -> Tensor:
         return (decibels(mel) - self.low) / (self.high - self.low + 1e-8)

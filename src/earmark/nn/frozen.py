@@ -18,7 +18,7 @@ from earmark.nn.cpu.tensors import as_tensor, by_bin, zeros
 from earmark.nn.cpu.threads import in_parts
 from earmark.nn.crnn import CRNN, Block
 from earmark.nn.dynamic import TEMPERATURE, DynamicConv, KernelAttention
-from earmark.nn.front_end import FrontEnd
+from earmark.nn.front_end import MelSpectrogram
 
 
 @torch.no_grad()
@@ -31,7 +31,7 @@ def freeze(crnn: CRNN, *, bfloat16: bool) -> None:
 class FrozenFrontEnd(nn.Module):
     """Takes no spectrum of the zeros that pad a short recording."""
 
-    def __init__(self, front_end: FrontEnd) -> None:
+    def __init__(self, front_end: MelSpectrogram) -> None:
         super().__init__()
         self.whole = front_end
 

@@ -10,7 +10,8 @@ from earmark.nn.encoders.beats import Beats
 from earmark.nn.encoders.encoder import Encoder
 from earmark.nn.encoders.frame_mn import FrameMobileNet
 from earmark.nn.encoders.hugging_face import hugging_face_encoder
-from earmark.nn.front_end import FrontEnd
+from earmark.nn.field import FieldCRNN
+from earmark.nn.front_end import FieldFrontEnd, FrontEnd
 
 
 class Network(nn.Module):
@@ -20,6 +21,9 @@ class Network(nn.Module):
     inputs of `predict` apart, to cache and augment them.
     """
 
+    front_end: FrontEnd | FieldFrontEnd
+    crnn: CRNN | FieldCRNN
+
     def __init__(self, architecture: Architecture, classes: int) -> None:
         super().__init__()
         self.architecture = architecture
@@ -28,8 +32,12 @@ class Network(nn.Module):
         if not architecture.has_crnn:
             self.head = LinearHead(self.embedding_width, classes)
             return
-        self.front_end = FrontEnd(architecture.front_end)
-        self.crnn = CRNN(architecture.network, classes)
+        if architecture.is_field:
+            self.front_end = FieldFrontEnd(architecture.front_end)
+            self.crnn = FieldCRNN(architecture.network, architecture.front_end.bands, classes)
+        else:
+            self.front_end = FrontEnd(architecture.front_end)
+            self.crnn = CRNN(architecture.network, classes)
         if architecture.encoders:
             width = architecture.network.blocks[-1].outputs
             self.fusion = nn.Linear(width + self.embedding_width, width)
@@ -44,13 +52,20 @@ class Network(nn.Module):
 
     def predict(self, features: Tensor | None = None, embeddings: Tensor | None = None) -> Prediction:
         """Scores from the front end's scaled features, from the result of `embed`, or from both."""
+        return self.classify(self.encode(features, embeddings))
+
+    def encode(self, features: Tensor | None, embeddings: Tensor | None) -> Tensor:
+        """The first half of `predict`: a vector for each frame."""
         if (features is not None, embeddings is not None) != (self.architecture.has_crnn, bool(self.encoders)):
             raise TypeError("a network takes features if it has a CRNN, and embeddings if it has encoders")
         if features is None:
-            prediction: Prediction = self.head(embeddings)
-            return prediction
+            assert embeddings is not None
+            return embeddings
         x = self.crnn.convolve(features)
-        return self.crnn.classify(x if embeddings is None else self.fusion(torch.cat([x, embeddings], 2)))
+        return x if embeddings is None else self.fusion(torch.cat([x, embeddings], 2))
+
+    def classify(self, vectors: Tensor) -> Prediction:
+        return self.crnn.classify(vectors) if self.architecture.has_crnn else self.head.forward(vectors)
 
     def each_encoder(self) -> list[Encoder]:
         return [encoder for encoder in self.encoders if isinstance(encoder, Encoder)]

@@ -23,6 +23,8 @@ _WARM_UP = 3
 def compile_blocks(trainer: MeanTeacher, batch: Batch, *, backend: Any = "inductor") -> bool:
     """Fuse each block's pointwise work. If a trial on this batch fails, the blocks stay plain PyTorch."""
     blocks = [module for module in trainer.modules() if isinstance(module, Block)]
+    if not blocks:
+        return False
     statistics = [buffer.clone() for buffer in trainer.buffers()]
     log.info("Compiling the network, which can take a few minutes.")
     # All blocks share one function, and each shape of the student's and the teacher's is a variant of it.

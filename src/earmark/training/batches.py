@@ -1,5 +1,6 @@
 """Each step's clips and targets. They follow from the seed and the step alone, so a resumed run sees the same."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -8,8 +9,9 @@ import torch
 from earmark.core.arrays import Ints
 from earmark.core.errors import EarmarkError
 from earmark.data.cache import CachedWindows
+from earmark.data.negatives import Negatives
 from earmark.data.selection import draw_weights
-from earmark.data.tensors import Batch
+from earmark.data.tensors import Batch, Inputs
 from earmark.data.windows import LabelKind
 from earmark.training.recipe import Training
 
@@ -17,12 +19,24 @@ from earmark.training.recipe import Training
 class Batches:
     """The batches of one of several processes, each of which gets the same mix of kinds."""
 
-    def __init__(self, data: CachedWindows, settings: Training, *, rank: int = 0, processes: int = 1) -> None:
-        self.settings, self.rank, self.processes = settings, rank, processes
+    def __init__(
+        self,
+        data: CachedWindows,
+        settings: Training,
+        negatives: Negatives | None = None,
+        *,
+        rank: int = 0,
+        processes: int = 1,
+        sizes: tuple[int, ...] | None = None,
+    ) -> None:
+        """`sizes` are those of other batches that these take over from."""
+        self.settings, self.negatives, self.rank, self.processes = settings, negatives, rank, processes
+        data = replace(data, windows=data.windows.with_gaps(settings.gap)) if settings.gap else data
         self.by_kind = [data[data.windows.kinds == kind] for kind in LabelKind]
         # A kind with only a few windows gets fewer places, or every batch would repeat them.
         wanted = [min(size, -(-len(cached) // 2)) for size, cached in zip(settings.batch, self.by_kind, strict=True)]
-        self.sizes = tuple(-(-size // processes) for size in wanted)
+        wanted += [settings.negatives] if negatives else []
+        self.sizes = sizes or tuple(-(-size // processes) for size in wanted)
         if not self.sizes[LabelKind.STRONG] + self.sizes[LabelKind.WEAK]:
             raise EarmarkError("no labelled audio is left to train on")
         self.weights = [
@@ -32,7 +46,7 @@ class Batches:
 
     @property
     def steps_per_epoch(self) -> int:
-        pairs = zip(self.by_kind, self.sizes, strict=True)
+        pairs = zip(self.by_kind, self.sizes[: len(LabelKind)], strict=True)
         return max(min(len(cached) // (size * self.processes) for cached, size in pairs if size), 1)
 
     def __call__(self, step: int) -> Batch:
@@ -50,7 +64,13 @@ class Batches:
         if self.settings.frame_labels == "touch":
             frames = np.ceil(frames)
         inputs = [cached.inputs(windows) for cached, windows in zip(self.by_kind, chosen, strict=True)]
-        mel, embeddings, audio = map(torch.cat, zip(*inputs, strict=True))
+        if self.negatives:
+            count, strong_rows = self.sizes[-1], frames_known[: self.sizes[LabelKind.STRONG]]
+            inputs.append(self.negatives.draw(count, np.random.default_rng([self.settings.seed, self.rank, step])))
+            # Where only short spans were reviewed, whole negative clips would outweigh them.
+            frames_known[-count:] = strong_rows.max(axis=2).mean() if len(strong_rows) else 1
+            clips_known[-count:] = self.sizes[LabelKind.WEAK] > 0
+        mel, embeddings, audio = Inputs.join(inputs)
         targets = map(torch.from_numpy, (frames, frames_known, clips, clips_known))
         return Batch(mel, *targets)._replace(embeddings=embeddings, audio=audio)
 

@@ -14,7 +14,7 @@ from earmark.data.selection import sample
 from earmark.data.windows import LabelKind, Windows
 from earmark.training.recipe import Training
 
-WINDOWS_PER_MINUTE = 300
+WINDOWS_PER_MINUTE, FIELD_WINDOWS_PER_MINUTE = 300, 2000
 """Of each kind, under a time limit on the CPU: about what training can draw a few times."""
 ENCODING_SHARE = 1 / 3
 """Of a time limit, what encoders may take to fill the cache and to validate."""
@@ -53,7 +53,8 @@ def within_budget(
     limits: Ints = np.bincount(training.kinds, minlength=len(LabelKind)) * (np.array(settings.batch) > 0)
     limits[LabelKind.UNLABELLED] = min(limits[LabelKind.UNLABELLED], int(settings.unlabelled_gb * 1e9 / window_bytes))
     if settings.minutes:
-        in_time = int(settings.minutes * WINDOWS_PER_MINUTE * (1 if on_cpu else 10)) + 10
+        per_minute = FIELD_WINDOWS_PER_MINUTE if training.architecture.is_field else WINDOWS_PER_MINUTE
+        in_time = int(settings.minutes * per_minute * (1 if on_cpu else 10)) + 10
         limits, validating = limits.clip(max=in_time), min(len(validation), max(in_time // 4, 100))
         seconds = 60 * settings.minutes * ENCODING_SHARE
         # Student and teacher are measured at each validation, and the better one once more.

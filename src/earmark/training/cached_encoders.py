@@ -27,12 +27,16 @@ class CachedEncoder(nn.Module):
         return (vectors - self.mean).div_(self.spread)
 
 
-def predict(network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Prediction:
-    """`warp` changes the features of the encoders that are fine-tuned."""
+def predict(network: Network, inputs: Inputs) -> Prediction:
+    return network.classify(encode(network, inputs))
+
+
+def encode(network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+    """A vector for each frame. `warp` changes the features of the encoders that are fine-tuned."""
     architecture = network.architecture
     features = network.front_end.scale(inputs.mel) if architecture.has_crnn else None
     if not network.encoders:
-        return network.predict(features)
+        return network.encode(features, None)
     cached = iter(_by_encoder(network, inputs.embeddings))
     vectors = [
         encoder(next(cached))
@@ -43,7 +47,7 @@ def predict(network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] |
     frames = min(encoded.shape[1] for encoded in vectors)
     if features is not None:
         frames = features.shape[1] >> architecture.network.time_poolings
-    return network.predict(features, torch.cat([encoded[:, :frames] for encoded in vectors], 2))
+    return network.encode(features, torch.cat([encoded[:, :frames] for encoded in vectors], 2))
 
 
 @torch.no_grad()

@@ -4,6 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from torch import Tensor
 from earmark.core.errors import EarmarkError
 from earmark.core.files import atomic
 from earmark.training.mean_teacher import MeanTeacher
+from earmark.training.recipe import Recipe
 
-VERSION = 1
 _AFRESH = "pass --overwrite to start afresh"
 
 
@@ -42,7 +43,7 @@ def save_checkpoint(path: Path, trainer: MeanTeacher, progress: TrainingState, b
         f"{part}/{name}": tensor.cpu().contiguous() for part, state in parts.items() for name, tensor in state.items()
     }
     state_json = json.dumps(asdict(progress))
-    metadata = {"version": str(VERSION), "progress": state_json, "crc32": _checksum(state_json, tensors)}
+    metadata = {"version": str(trainer.version), "progress": state_json, "crc32": _checksum(state_json, tensors)}
     with atomic(path) as draft, draft.open("wb") as file:
         file.write(safetensors.torch.save(tensors, metadata))
         file.flush()
@@ -68,6 +69,16 @@ def load_checkpoint(path: Path, trainer: MeanTeacher, fingerprint: str) -> tuple
     return progress, best
 
 
+def version_1_fingerprint(path: Path) -> str | None:
+    """Of the run that left a checkpoint of that version here, if any did."""
+    with suppress(OSError, safetensors.SafetensorError, LookupError, TypeError, ValueError):  # loading names the cause
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata()
+        if metadata["version"] == "1":
+            return str(json.loads(metadata["progress"])["fingerprint"])
+    return None
+
+
 def _read(path: Path) -> tuple[TrainingState, dict[str, dict[str, Tensor]]]:
     damaged = EarmarkError(f"{path} is cut short or altered: {_AFRESH}")
     try:
@@ -77,7 +88,7 @@ def _read(path: Path) -> tuple[TrainingState, dict[str, dict[str, Tensor]]]:
     except safetensors.SafetensorError as error:
         raise damaged from error
     version, state_json = metadata.get("version", ""), metadata.get("progress")
-    if version.isdecimal() and int(version) > VERSION:
+    if version.isdecimal() and int(version) > Recipe.version:
         raise EarmarkError(f"{path} has format version {version}: going on needs a newer Earmark")
     if not version.isdecimal() or state_json is None:
         raise EarmarkError(f"{path} is not a checkpoint of Earmark's: train into another folder, or {_AFRESH}")

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,77 +11,106 @@ import numpy as np
 from earmark.config.architecture import Architecture
 from earmark.config.presets import preset
 from earmark.core.errors import EarmarkError, some_of
+from earmark.core.events import count_examples
 from earmark.data.adaptation import adapted, step_grid
 from earmark.data.cache import CachedWindows, audio_fingerprint
 from earmark.data.corpus import Corpus, read_corpora
 from earmark.data.features import features_for
-from earmark.data.selection import hold_out, signatures
+from earmark.data.negatives import Negatives
+from earmark.data.selection import hold_out, sample, signatures
 from earmark.data.windows import LabelKind, Windows
 from earmark.training.budget import EncodingTime, within_budget
 from earmark.training.distributed import Processes
-from earmark.training.recipe import Recipe
+from earmark.training.recipe import FEW_LABELS, FEW_LABELS_DEFAULTS, MANY_LABELS_DEFAULTS, Recipe, Training
 from earmark.training.starting_point import StartingPoint
 from earmark.training.validation import HeldOut
 
 log = logging.getLogger(__name__)
 
+_HELD = {"validation", "test"}
+GENERATED_NEGATIVES = 400
+_COSTLY_NEGATIVES = 16
+"""An encoder takes long over each."""
+
 
 @dataclass(frozen=True)
 class Dataset:
+    recipe: Recipe
+    """With the defaults that suit these labels."""
     training: CachedWindows
-    validation: HeldOut
+    validation: HeldOut | None
+    """None where the labels are too few to hold any out."""
+    everything: CachedWindows | None
+    """The training and validation windows, where the end of the run learns from both."""
+    negatives: Negatives | None
     test: HeldOut | None
     step_grid: tuple[float, ...] | None
     start: StartingPoint
     trained_on: frozenset[str]
     """The `signatures` of what the model will have heard, which a run that starts from it must not hold out."""
+    validation_is_new: bool
+    """Whether the starting model has heard none of it."""
 
     @classmethod
     def of(cls, recipe: Recipe, start: StartingPoint, processes: Processes, cache: Path) -> "Dataset":
         corpora, device = read_corpora(recipe.data.values()), processes.device
-        corpus = corpora["train"].fit_for_training()
-        if not (classes := corpus.labels.classes):
-            raise EarmarkError("the labels hold no events and no tags, so there is nothing to learn")
-        if always := corpus.never_absent():
-            raise EarmarkError(
-                f"the labels never say where {some_of(always)} is absent, so a model would hear it everywhere.\n"
-                "Reject some boxes too, or add a recording that is labelled in full (an empty label file will do)."
-            )
-        architecture = _architecture(recipe, start, corpus, "pfd" if device.type == "cuda" else "small")
+        corpus = _learnable(corpora["train"])
+        architecture = _architecture(recipe, start, corpus, recipe.default_preset(device.type))
         steps = step_grid(corpus.labels, architecture) if recipe.adapt else None
         _describe(architecture, steps)
+        if architecture.is_field:
+            few = count_examples(corpus.labels).sum() < FEW_LABELS
+            recipe = recipe.with_defaults(FEW_LABELS_DEFAULTS if few else MANY_LABELS_DEFAULTS)
+        settings = recipe.training
 
         available = Windows.of(corpus.labels, architecture)
-        held = {role: _held_windows(corpora[role], corpus, architecture) for role in corpora if role != "train"}
+        held = {role: _held_windows(corpora[role], corpus, architecture) for role in corpora.keys() & _HELD}
         heard = frozenset(start.model.provenance.get("trained_on", "").split() if start.model else ())
+        known = {} if "validation" in held else signatures(available)
         if "validation" not in held:
-            known = signatures(available)
-            available, held["validation"] = hold_out(available, known, heard)
-            heard |= {known[owner] for owner in np.unique(available.owners) if owner in known}
-        if "test" in held and not all(len(windows.labels) for windows in held.values()):
+            available, held["validation"] = hold_out(available, known, heard, sparing=settings.all_labels > 0)
+        if "test" in held and not all(len(windows) and len(windows.labels) for windows in held.values()):
             raise EarmarkError("figures on test data need timed labels, there and in the validation data")
+        backgrounds = _backgrounds(corpora.get("background"), corpus, architecture, settings)
 
-        features, timed = (
-            features_for(architecture, start.encoders, device),
-            recipe.training.minutes and processes.is_main,
-        )
-        training, held["validation"] = within_budget(
-            available,
-            held["validation"],
-            recipe.training,
+        features = features_for(architecture, start.encoders, device)
+        timed = settings.minutes and processes.is_main
+        budget = partial(
+            within_budget,
+            settings=settings,
             window_bytes=sum(feature.bytes_per_window for feature in features),
             on_cpu=device.type == "cpu",
             encoding=processes.gather(EncodingTime.of(start.encoders, device, cache) if timed else EncodingTime())[0],
         )
+        training, validation = budget(available, held["validation"])
         counts = np.bincount(training.kinds, minlength=len(LabelKind))
         log.info(
             "%d classes. Windows: %d strongly labelled, %d weakly, %d unlabelled (%d more unused), %d held out.",
-            len(classes), *counts, len(available) - len(training), len(held["validation"]),
+            len(corpus.labels.classes), *counts, len(available) - len(training), len(validation),
         )  # fmt: skip
+        joined = bool(known and len(validation) and settings.all_labels)
+        learned = training.union(validation) if joined else training
+        cached = partial(CachedWindows.of, features=features, folder=cache)
         with processes.one_per_machine_first():
-            cached = {role: HeldOut(CachedWindows.of(windows, features, cache)) for role, windows in held.items()}
-            data = CachedWindows.of(training, features, cache)
-        return cls(data, cached["validation"], cached.get("test"), steps, start, heard)
+            data = cached(learned)
+            validating = data.among(validation) if joined else cached(validation) if len(validation) else None
+            testing = cached(held["test"]) if "test" in held else None
+            recorded = cached(backgrounds) if backgrounds else None
+        scenes = _COSTLY_NEGATIVES if start.encoders else min(GENERATED_NEGATIVES, settings.most_negatives)
+        return cls(
+            recipe=recipe,
+            training=data.among(training),
+            validation=HeldOut(validating, settings.metric) if validating else None,
+            everything=data if joined else None,
+            negatives=Negatives.of(scenes, architecture.window_samples, features, recorded)
+            if settings.negatives
+            else None,
+            test=HeldOut(testing) if testing else None,
+            step_grid=steps,
+            start=start,
+            trained_on=heard | {known[owner] for owner in np.unique(learned.owners) if owner in known},
+            validation_is_new=bool(start.model) and heard.isdisjoint(signatures(validation).values()),
+        )
 
     def fingerprint(self, recipe: Recipe) -> str:
         """Changes with anything that changes what a run learns."""
@@ -88,13 +118,43 @@ class Dataset:
         ignored = {"data": True, "encoders": True, "training": {"checkpoint_seconds"}}
         digest = hashlib.sha256(recipe.model_dump_json(exclude=ignored, exclude_defaults=True).encode())  # type: ignore
         digest.update(self.start.fingerprint.encode())
-        for windows in (self.training.windows, self.validation.data.windows):
+        parts = self.training, self.validation and self.validation.data, self.negatives and self.negatives.backgrounds
+        for windows in (part.windows for part in parts if part):
             labels = windows.labels
             tags = [(name, sorted(classes)) for name, classes in labels.tags.items()]
             digest.update(
                 repr((audio_fingerprint(windows), labels.classes, list(labels), labels.reviewed, tags)).encode()
             )
         return digest.hexdigest()
+
+
+def _learnable(corpus: Corpus) -> Corpus:
+    if not corpus.fit_for_training().labels.classes:
+        raise EarmarkError("the labels hold no events and no tags, so there is nothing to learn")
+    if always := corpus.never_absent():
+        raise EarmarkError(
+            f"the labels never say where {some_of(always)} is absent, so a model would hear it everywhere.\n"
+            "Reject some boxes too, or add a recording that is labelled in full (an empty label file will do)."
+        )
+    return corpus
+
+
+def _backgrounds(
+    corpus: Corpus | None, labelled: Corpus, architecture: Architecture, settings: Training
+) -> Windows | None:
+    if corpus is None:
+        return None
+    if not settings.negatives:
+        raise EarmarkError("backgrounds are drawn as negatives, so training.negatives must be 1 or more")
+    labels = corpus.fit_for_training().labels
+    if not labels.recordings:
+        raise EarmarkError("none of the backgrounds can be read")
+    sounding = {event.filename for part in (labelled.labels, labels) for event in part}
+    sounding.update(name for part in (labelled.labels, labels) for name, tags in part.tags.items() if tags)
+    if both := sorted(sounding.intersection(labels.recordings)):
+        raise EarmarkError(f"backgrounds must be free of the sounds, but some are labelled in {some_of(both, 3)}")
+    windows = Windows.of(labels, architecture)
+    return windows[sample(windows, _COSTLY_NEGATIVES * 4 if architecture.encoders else settings.most_negatives)]
 
 
 def _architecture(recipe: Recipe, start: StartingPoint, corpus: Corpus, default_preset: str) -> Architecture:

@@ -10,12 +10,16 @@ from torch import Tensor, nn
 
 from earmark.data.augmentation import Augmenter
 from earmark.data.tensors import Batch, Inputs
+from earmark.data.windows import LabelKind
 from earmark.nn.crnn import Prediction
+from earmark.nn.field import FieldCRNN, Logits
 from earmark.nn.network import Network
-from earmark.training.cached_encoders import predict
-from earmark.training.losses import cross_entropy, linear_head_loss
+from earmark.training import self_training
+from earmark.training.cached_encoders import encode
+from earmark.training.losses import cross_entropy, field_loss, linear_head_loss
 from earmark.training.muon import Muon
 from earmark.training.recipe import FineTuning, Recipe
+from earmark.training.self_training import PseudoLabels
 
 LOSSES = ("strong", "weak", "consistency")
 
@@ -26,11 +30,22 @@ class MeanTeacher(nn.Module):
     consistency_weight: Tensor
     teacher_share: Tensor
 
-    def __init__(self, network: Network, recipe: Recipe, sizes: Sequence[int], *, bfloat16: bool = False) -> None:
-        """The network is already on its device."""
+    def __init__(
+        self,
+        network: Network,
+        recipe: Recipe,
+        sizes: Sequence[int],
+        *,
+        bfloat16: bool = False,
+        pseudo_labels: PseudoLabels | None = None,
+    ) -> None:
+        """The network is already on its device. With `pseudo_labels`, a field network learns from unlabelled clips."""
         super().__init__()
+        self.version, self.pseudo_labels = recipe.version, pseudo_labels
+        self.unlabelled = slice(sum(sizes[: LabelKind.UNLABELLED]), sum(sizes[: LabelKind.UNLABELLED + 1]))
         self.settings, self.autocast, self.device = recipe.training, bfloat16, next(network.parameters()).device
         self.student, self.teacher = network.train(), deepcopy(network).train().requires_grad_(False)
+        self.teacher.train(not pseudo_labels)  # a few unlabelled clips would give poor statistics for batch norm
         self.augmenter = Augmenter(recipe.augmentation, network.architecture, sizes).to(self.device)
         # Tensors, since a graph would freeze numbers.
         for name in ("consistency_weight", "teacher_share"):
@@ -65,13 +80,21 @@ class MeanTeacher(nn.Module):
         fall = settings.final_rate + (1 - settings.final_rate) * fall
         for peak, rate in self.rates.items():
             rate.fill_(peak * _ramp(progress, settings.ramp) * fall)
-        self.consistency_weight.fill_(settings.consistency_weight * _ramp(progress, settings.consistency_ramp))
+        if self.student.architecture.is_field:
+            self.consistency_weight.fill_(settings.self_training_weight * self_training.ramp(progress))
+        else:
+            self.consistency_weight.fill_(settings.consistency_weight * _ramp(progress, settings.consistency_ramp))
         self.teacher_share.fill_(max(1 / (step + 1), 1 - settings.teacher_decay))
 
     def forward(self, batch: Batch) -> Tensor:
         """The weighted `LOSSES`."""
         with torch.no_grad():
             batch = self.augmenter.shared(batch)
+        strong, weak, unlabelled = (self._field_losses if self.student.architecture.is_field else self._losses)(batch)
+        return torch.stack([strong, self.settings.weak_weight * weak, self.consistency_weight * unlabelled])
+
+    def _losses(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        with torch.no_grad():
             guess = Prediction(batch.frames, batch.clips)
             if self.settings.consistency_weight:
                 guess = self.predict(self.teacher, self.augmenter.for_teacher(batch).inputs)
@@ -82,11 +105,38 @@ class MeanTeacher(nn.Module):
         weak = cross_entropy(clips, batch.clips, batch.clips_known)
         if not self.student.architecture.has_crnn:
             weak = weak + linear_head_loss(Prediction(frames, clips), batch)
-        return torch.stack([strong, self.settings.weak_weight * weak, self.consistency_weight * disagreement])
+        return strong, weak, disagreement
+
+    def _field_losses(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        rows = self.unlabelled
+        with torch.no_grad():
+            if self.pseudo_labels:
+                teacher = self._logits(self.teacher, Inputs(*(part[rows] for part in batch.inputs)))
+                targets, known = batch.frames.clone(), batch.frames_known.clone()
+                targets[rows], known[rows] = self.pseudo_labels(teacher, self.consistency_weight)
+                batch = batch._replace(frames=targets, frames_known=known)
+            batch, _ = self.augmenter.for_student(batch, Prediction(batch.frames, batch.clips))
+            labelled = batch.frames_known.clone()
+            labelled[rows] = 0
+        logits = self._logits(self.student, batch.inputs, self.augmenter.warp)
+        weak = cross_entropy(logits.prediction().clips, batch.clips, batch.clips_known)
+        guessed = torch.zeros_like(weak)
+        if self.pseudo_labels:
+            known = batch.frames_known[rows]
+            # By the share that is known, so that a lone guess does not weigh as much as a batch of them.
+            guessed = field_loss(Logits(*(part[rows] for part in logits)), batch.frames[rows], known) * known.mean()
+        return field_loss(logits, batch.frames, labelled), weak, guessed
 
     def predict(self, network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Prediction:
+        return network.classify(self._encode(network, inputs, warp))
+
+    def _logits(self, network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Logits:
+        assert isinstance(network.crnn, FieldCRNN)
+        return network.crnn.logits(self._encode(network, inputs, warp))
+
+    def _encode(self, network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.autocast, cache_enabled=False):
-            return predict(network, inputs, warp)
+            return encode(network, inputs, warp)
 
     def learn(self, losses: Tensor) -> Tensor:
         """Update student and teacher from the result of a forward pass, which is returned detached."""
@@ -95,11 +145,15 @@ class MeanTeacher(nn.Module):
             optimiser.step()
         self.student.zero_grad()
         with torch.no_grad():
-            averages: list[Tensor] = list(self.teacher.parameters())
-            changes = torch._foreach_sub(list(self.student.parameters()), averages)
+            averages = self._averaged(self.teacher)
+            changes = torch._foreach_sub(self._averaged(self.student), averages)
             torch._foreach_mul_(changes, self.teacher_share)
             torch._foreach_add_(averages, changes)
         return losses.detach()
+
+    def _averaged(self, network: Network) -> list[Tensor]:
+        statistics = (buffer for name, buffer in network.named_buffers() if "running" in name)
+        return [*network.parameters(), *(statistics if self.pseudo_labels else ())]
 
 
 def _fine_tuning_rates(network: Network, settings: FineTuning) -> dict[Tensor, float]:
@@ -110,7 +164,8 @@ def _fine_tuning_rates(network: Network, settings: FineTuning) -> dict[Tensor, f
         for depth, layer in enumerate(reversed(encoder.layers()))
     ]
     if network.architecture.has_crnn:
-        layers += [(part, settings.convolution_rate) for part in (network.crnn.pre_convolution, network.crnn.blocks)]
+        convolutions = (part for name, part in network.crnn.named_children() if name in ("pre_convolution", "blocks"))
+        layers += [(part, settings.convolution_rate) for part in convolutions]
     return {parameter: rate for layer, rate in layers for parameter in layer.parameters()}
 
 

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -12,8 +12,10 @@ from earmark.config.architecture import BUILT_IN_ENCODERS, Architecture
 from earmark.config.settings import Settings
 from earmark.core.errors import EarmarkError
 from earmark.core.files import PathLike
+from earmark.core.inputs import Paths
 from earmark.data.settings import Augmentation, DataSource, Share
 from earmark.formats.text import read_text
+from earmark.metrics.names import measure_named
 from earmark.postprocessing.methods import setting_type
 
 _Count = Annotated[int, Field(ge=0)]
@@ -30,6 +32,8 @@ class Training(Settings):
     seed: _Count = 0
     batch: tuple[_Count, _Count, _Count] = (12, 4, 4)
     """Strongly labelled, weakly labelled and unlabelled clips, over all processes together."""
+    negatives: _Count = 2
+    """Clips more in each batch, in which no class sounds: generated ones, and the user's backgrounds."""
     balance: bool = True
     """Draw windows with rare classes more often, and those without events less."""
     head_start: bool = True
@@ -46,19 +50,33 @@ class Training(Settings):
     """The share of the learning rate that it falls to."""
     frame_labels: Literal["touch", "share"] = "share"
     """A frame's target is 1 when an event touches it, or the share of it that events cover."""
+    gap: float = Field(default=1.5, ge=0)
+    """Frames by which the targets part two events of a class that follow each other more closely."""
     absent_frames: bool = True
     """Whether a class that a weak label leaves out is a negative in each frame too."""
     weak_weight: float = Field(default=0.1, ge=0)
     consistency_weight: float = Field(default=1, ge=0)
     consistency_ramp: Share = 0.8
+    self_training_weight: float = Field(default=1, ge=0)
+    """What takes the place of consistency for the field network: the loss on events that its teacher finds."""
     teacher_decay: Share = 0.99
     refit_norms: bool = True
     """Estimate batch norm's statistics from many batches before validating, not from the last one."""
     validations: int = Field(default=3, ge=1)
     """How often student and teacher are measured, at even intervals. The best of them all is kept."""
+    metric: Literal["iou_average_precision", "psds1"] = "iou_average_precision"
+    """What they are measured by."""
+    all_labels: float = Field(default=0.3, ge=0, lt=1)
+    """The last share of the run, after all validations, in which the recordings that were held out teach too."""
     checkpoint_seconds: float = Field(default=60, ge=0)
     unlabelled_gb: float = Field(default=4, gt=0)
     """The disk space that the features of unlabelled audio may take."""
+
+    @property
+    def most_negatives(self) -> int:
+        """Windows that are worth making or caching, since the run can draw each a few times."""
+        steps = self.minutes * 1000 if self.minutes else self.steps or 10_000
+        return min(int(steps * self.negatives / 4) + 1, 10_000)
 
     @model_validator(mode="before")
     @classmethod
@@ -85,6 +103,8 @@ class FineTuning(Settings):
 class Boxing(Settings):
     method: str | None = None
     """What is tuned and stored in the model. By default, what `earmark tune` would choose."""
+    metric: str = "iou_f1"
+    """What it is tuned for."""
     median_frames: dict[str, int] = Field(default_factory=dict)
     """The class-wise median filter for the test figures. Without it, lengths are tuned on validation data."""
 
@@ -92,12 +112,16 @@ class Boxing(Settings):
     def _check(self) -> Self:
         if self.method is not None:
             setting_type(self.method)
+        measure_named(self.metric)
         return self
 
 
 class Recipe(Settings):
+    version: ClassVar[int] = 2
+    """Of the checkpoints whose runs have these defaults."""
+
     preset: str | None = None
-    """By default, one that suits the hardware."""
+    """By default, `field`."""
     adapt: bool = True
     """Let the labelled events decide the sample rate, mel range and frame length."""
     front_end: dict[str, Any] = Field(default_factory=dict)
@@ -117,6 +141,9 @@ class Recipe(Settings):
         if self.preset is not None:
             self.architecture(presets.preset(self.preset))
         return self
+
+    def default_preset(self, device_type: str) -> str:
+        return "field"
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
         """With these values for whatever the user has not set."""
@@ -143,6 +170,13 @@ LINEAR_HEAD_DEFAULTS: dict[str, Any] = {
     "augmentation": {"shift": 0, "stretch": 0, "crop": 1, "time_mask": 0, "overlay": 0},
 }
 PRETRAINED_CRNN_DEFAULTS: dict[str, Any] = {"training": {"learning_rate": 3e-3}}
+FEW_LABELS = 100
+"""With fewer events and tags in all, the field network leans more on augmentation and on unlabelled audio."""
+FEW_LABELS_DEFAULTS: dict[str, Any] = {
+    "training": {"batch": (6, 4, 6), "self_training_weight": 3, "teacher_decay": 0.98},
+    "augmentation": {"stretch": 0.2, "filter_db": (-12, 12), "pitch": 0.25, "noise": 0.5, "noise_db": (-20, 0)},
+}
+MANY_LABELS_DEFAULTS: dict[str, Any] = {"training": {"batch": (12, 4, 0)}}
 FINE_TUNING_DEFAULTS: dict[str, Any] = {
     "training": {"optimiser": "adam", "learning_rate": 2e-3, "final_rate": 0.1},
     "augmentation": {"crop": 1},  # an encoder reads the whole window anyway
@@ -153,6 +187,7 @@ def recipe_for(
     path: PathLike | None,
     *,
     source_options: Mapping[str, Any],
+    backgrounds: Paths | None = None,
     root: PathLike | None = None,
     preset: str | None = None,
     minutes: float | None = None,
@@ -186,6 +221,8 @@ def recipe_for(
         sources["--audio"] = DataSource.parse(given, "the options")
     else:
         sources = {name: source.model_copy(update=given) for name, source in sources.items()}
+    if backgrounds:
+        sources["--backgrounds"] = DataSource.parse({"audio": backgrounds, "role": "background"}, "the options")
     if not any(source.role == "train" for source in sources.values()):
         raise EarmarkError("there is no data: give --audio and --labels, or a recipe that names some")
     return recipe.model_copy(update={"data": sources, "encoders": tuple(map(str, encoders))})

@@ -19,7 +19,11 @@ class Trained:
 
     @property
     def held_out(self) -> dict[str, Any]:
-        """The model's `figures` and their `per_class` values, and with test data the paper's figures as `test`."""
+        """The model's `figures`, their `per_class` values, the `events` behind them and the `interval` of `iou_f1`.
+
+        The figures are empty where nothing could be held out. A run from another model adds their `comparison`, and
+        test data the paper's figures as `test`.
+        """
         return dict(self.runs[self.best]["held_out"])
 
     def over_seeds(self) -> dict[str, dict[str, float]]:

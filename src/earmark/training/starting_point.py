@@ -1,6 +1,5 @@
 """What a run starts from: nothing, pretrained encoders, or an earlier model."""
 
-import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -20,11 +19,10 @@ from earmark.models.model import Model
 from earmark.models.named import DOWNLOADABLE, PACKAGED, model_folder
 from earmark.models.pretrained import pretrained_network
 from earmark.nn.crnn import Block
+from earmark.nn.field import FieldCRNN
 from earmark.nn.network import Network
 from earmark.training.cached_encoders import CachedEncoder
 from earmark.training.recipe import FINE_TUNING_DEFAULTS, LINEAR_HEAD_DEFAULTS, PRETRAINED_CRNN_DEFAULTS, Recipe
-
-log = logging.getLogger(__name__)
 
 _ONE_ROW_PER_CLASS = ("crnn.frame_head.", "crnn.attention_head.", "head.")
 _FIRST_LOGIT = -2.2
@@ -64,6 +62,10 @@ class StartingPoint:
     @property
     def inherits_crnn(self) -> bool:
         return self.model is not None and self.model.network.architecture.has_crnn
+
+    @property
+    def inherits_outputs(self) -> bool:
+        return self.model is not None and self.inherits_crnn == self.has_crnn
 
     @property
     def fingerprint(self) -> str:
@@ -111,8 +113,19 @@ class StartingPoint:
         if head_start or self.model:
             _give_head_start(network)
         if self.model:
-            _inherit(network, classes, self.model)
+            _inherit(network, self.rows_of(classes), self.model)
         return network
+
+    def rows_of(self, classes: Sequence[str]) -> dict[int, int]:
+        """For each of these classes that the model has, its place there."""
+
+        def plain(name: str) -> str:
+            return name.casefold().replace("_", " ")
+
+        known = self.model.classes if self.model else ()
+        theirs = {key: row for spell in (plain, str) for row, key in enumerate(map(spell, known))}
+        found = {row: theirs.get(name, theirs.get(plain(name))) for row, name in enumerate(classes)}
+        return {row: earlier for row, earlier in found.items() if earlier is not None}
 
 
 def _read_model(source: PathLike) -> Model | None:
@@ -162,27 +175,20 @@ def _give_head_start(network: Network) -> None:
     for block in network.crnn.modules():
         if isinstance(block, Block):
             block.gate.weight.diagonal().add_(2)
-    network.crnn.frame_head.bias.fill_(_FIRST_LOGIT)
+    (network.crnn.presence_head if isinstance(network.crnn, FieldCRNN) else network.crnn.frame_head).bias.fill_(
+        _FIRST_LOGIT
+    )
     if network.encoders:  # at first, the CRNN works as it would without them
         nn.init.eye_(network.fusion.weight)
         network.fusion.bias.zero_()
 
 
 @torch.no_grad()
-def _inherit(network: Network, classes: Sequence[str], model: Model) -> None:
+def _inherit(network: Network, rows: dict[int, int], model: Model) -> None:
     """Every weight that has a place in the network, and the outputs of the classes that both have."""
-
-    def plain(name: str) -> str:
-        return name.casefold().replace("_", " ")
-
-    theirs = {key: row for spell in (plain, str) for row, key in enumerate(map(spell, model.classes))}
-    found = {row: theirs.get(name, theirs.get(plain(name))) for row, name in enumerate(classes)}
-    rows = {row: earlier for row, earlier in found.items() if earlier is not None}
     state: dict[str, Tensor] = network.state_dict()
     for key, tensor in model.network.state_dict().items():
         if key in state and key.startswith(_ONE_ROW_PER_CLASS):
             state[key][list(rows)] = tensor[list(rows.values())]
         elif key in state:
             state[key].copy_(tensor)
-    if network.architecture.head == model.network.architecture.head:
-        log.info("The model already knows %d of the %d classes.", len(rows), len(classes))

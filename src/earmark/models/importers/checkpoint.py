@@ -23,6 +23,7 @@ from earmark.models.importers.mdfd import class_count, load_published, read_chec
 from earmark.models.model import Model
 from earmark.models.named import DOWNLOADABLE
 from earmark.models.pretrained import frame_level_model
+from earmark.nn.crnn import CRNN
 from earmark.nn.front_end import RANGE_GROUP, FrontEnd
 from earmark.nn.network import Network
 from earmark.postprocessing.params import Params
@@ -38,23 +39,25 @@ def model_of_checkpoint(
     """The options are those of `earmark.import_checkpoint`."""
     provenance = {"imported_from": Path(checkpoint).name, "preset": preset}
     encoder = DOWNLOADABLE[preset].encoder if preset in DOWNLOADABLE else preset
+    published = [name for name, architecture in PRESETS.items() if not architecture.is_field]
     if encoder in BUILT_IN_ENCODERS:
         if branches is not None:
             raise EarmarkError(f"{preset} has no dynamic branches to replace")
         pretrained = _read_frame_level(checkpoint, encoder)
         model = frame_level_model(pretrained, _class_names(checkpoint, pretrained.classes, classes), provenance)
-    elif preset in PRESETS:
+    elif preset in published:
         network = _read_crnn(checkpoint, preset, branches)
         names = _class_names(checkpoint, network.crnn.frame_head.out_features, classes)
         if audio is None:
             raise EarmarkError(f"{checkpoint} lacks the range of its input: name typical recordings with --audio")
+        assert isinstance(network.front_end, FrontEnd)
         network.front_end.fit_range(_mel_groups(network.front_end, list(find_audio(audio).values())))
         if (layout := network.architecture.network).branches:
             axes = "time and frequency" if layout.dilate_time else "frequency"
             log.info("A checkpoint does not show its dilations. Assumed %s, over %s.", layout.branches, axes)
         model = Model(network, names, Params.default(names), provenance)
     else:
-        raise EarmarkError(f"there is no preset {preset!r}: choose from {', '.join([*PRESETS, *BUILT_IN_ENCODERS])}")
+        raise EarmarkError(f"there is no preset {preset!r}: choose from {', '.join([*published, *BUILT_IN_ENCODERS])}")
     return model
 
 
@@ -75,6 +78,7 @@ def _read_crnn(checkpoint: PathLike, preset: str, branches: str | None) -> Netwo
     tensors = read_checkpoint(checkpoint)
     try:
         network = Network(architecture, class_count(tensors))
+        assert isinstance(network.crnn, CRNN)
         load_published(network.crnn, tensors)
     except EarmarkError as error:
         raise EarmarkError(f"{checkpoint} is not a checkpoint of the preset {preset}: {error}") from error
