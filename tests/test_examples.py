@@ -55,7 +55,8 @@ def originals(tmp_path_factory):
     earmark.write_scores(scores, folder / "scores.npz")
     earmark.write_scores(scores, folder / "scores")
     earmark.write_events(truth, folder / "truth.tsv")
-    earmark.write_events(truth.with_classes(["dog"]), folder / "labels", format="raven")
+    barks = [row for row in rows if row[3] == "dog"] + [(name, 4.5, 5.3, "dog") for name in names]
+    earmark.write_events(earmark.Events.from_rows(barks), folder / "labels", format="raven")
     earmark.boxes(scores, output=folder / "boxes.tsv")
     earmark.Params.default(CLASSES).save(folder / "params.json")
     earmark.Params.default(CLASSES, method="median").save(folder / "median.json")

@@ -90,6 +90,7 @@ def test_a_light_head_learns_from_an_encoder(own, encoders, cli, tmp_path):
         "training.learning_rate=0.02",
         "training.all_labels=0",
         "training.metric=psds1",
+        "training.negatives=0",  # they hold tones too, which 16 random channels cannot tell from the classes'
     ]
     options = ["--audio", own["audio"], "--labels", own["labels"], "--from", encoders[0], "-o", tmp_path]
     result = cli("train", *options, *(f"--set={change}" for change in changes))

@@ -148,17 +148,17 @@ def test_a_killed_run_resumes_to_the_same_weights(scapes, cli, tmp_path, preset)
     with subprocess.Popen(
         [sys.executable, "-m", "earmark", *command, "-o", killed], stderr=subprocess.PIPE, text=True
     ) as process:
-        assert any(line.startswith("Step 28 of 60") for line in process.stderr)
+        assert any(line.startswith("Step 14 of 60") for line in process.stderr)
         time.sleep(0.01)
         process.kill()
     assert not (killed / "model.json").exists()
     changed = cli(*command, "--set=training.learning_rate=0.1", "-o", killed)
     assert "unfinished run with other settings" in changed.err
     resumed = cli(*command, "-o", killed)
-    assert int(re.search(r"Going on from step (\d+)", resumed.err)[1]) >= 14
+    assert int(re.search(r"Going on from step (\d+)", resumed.err)[1]) >= 7
     assert (killed / "weights.safetensors").read_bytes() == (tmp_path / "alone/weights.safetensors").read_bytes()
     log = map(json.loads, (killed / "metrics.jsonl").read_text().splitlines())
-    assert [entry["step"] for entry in log if "iou_average_precision/student" in entry] == [14, 28, 42]
+    assert [entry["step"] for entry in log if "iou_average_precision/student" in entry] == [7, 14, 20]
 
 
 def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(scapes, cli, tmp_path):

@@ -161,9 +161,9 @@ def test_nor_does_a_step_of_the_field_network_with_its_negatives_and_its_teacher
     monkeypatch.setattr("earmark.nn.crnn.has_kernels_for", lambda _: False)
     field = Recipe(front_end={"window_samples": 32_000, "bands": 16}).architecture(PRESETS["field"])
     options = {"bfloat16": True, "pseudo_labels": PseudoLabels(5, torch.ones(2))}
-    trainer = MeanTeacher(Network(field, 2), Recipe(), (6, 2, 2, 2), **options)
+    batch, trainer = batch_for(field), MeanTeacher(Network(field, 2), Recipe(), (6, 2, 2, 2), **options)
     with FakeTensorMode(allow_non_fake_inputs=True) as mode:
-        losses = trainer.learn(trainer(Batch(*map(mode.from_tensor, batch_for(field)))))
+        losses = trainer.learn(trainer(Batch(*map(mode.from_tensor, batch))))
     assert (losses.shape, losses.dtype) == ((3,), torch.float32)
 
 
