@@ -5,7 +5,7 @@ import torch
 
 import earmark
 from earmark import Detector, EarmarkError
-from earmark.detection.clock import start_time
+from earmark.detection.clock import time_in_name
 from tests.detection.models import CLASSES, bursts, loudness_model, tiny_architecture
 
 FRAME = 0.032
@@ -152,5 +152,5 @@ def test_an_ensemble_needs_the_same_classes(model, tmp_path):
         ("20240501_053000/20240501.WAV", "None"),
     ],
 )
-def test_start_times_come_from_recorders_names(name, expected):
-    assert str(start_time(name)) == expected
+def test_time_in_names_come_from_recorders_names(name, expected):
+    assert str(time_in_name(name)) == expected

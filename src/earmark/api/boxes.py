@@ -21,6 +21,7 @@ def boxes(
     clip_mask: bool = False,
     threshold: Threshold = None,
     format: str | None = None,
+    overwrite: bool = False,
 ) -> Events:
     """Turn any model's frame scores into bounding boxes. Give either `params`, or a `method` with any `settings`.
 
@@ -43,6 +44,8 @@ def boxes(
         A decision threshold in place of the tuned ones or 0.5.
     format
         tsv, csv, json, parquet, raven, audacity, textgrid or rttm. By default, the one that the suffix names.
+    overwrite
+        Replace a file that is not an unchanged result of this command. Inputs and recordings never are.
 
     Returns
     -------
@@ -53,20 +56,20 @@ def boxes(
     --------
     >>> events = earmark.boxes("scores/", method="csebb", settings={"step": 0.48, "merge_abs": 0.2}).decided()
     """
-    from earmark.formats.events.writing import write_events
-    from earmark.formats.replacing import refuse_to_overwrite
+    from earmark.formats.events.writing import check_output, write_to
+    from earmark.formats.replacing import Output
     from earmark.formats.scores.files import read_scores
     from earmark.models.stored_params import tuned_params
     from earmark.postprocessing.params import Params
 
-    if output is not None:
-        refuse_to_overwrite(output, [scores, params])
     tuned = tuned_params(params, has_settings=bool(method or settings or clip_mask))
     frames = read_scores(scores)
+    if table := None if output is None else Output(output, "boxes", overwrite, [scores, params]):
+        check_output(table, frames.recordings, format)
     chosen = tuned or Params.default(
         frames.classes, method=method or UNTUNED_METHOD, settings=settings, clip_mask=clip_mask
     )
     events = chosen.boxes(frames, threshold=threshold)
-    if output is not None:
-        write_events(events, output, format=format)
+    if table:
+        write_to(table, events, format)
     return events

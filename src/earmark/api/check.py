@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from earmark.core.files import PathLike
 from earmark.core.inputs import Labelled, Paths
+from earmark.core.label_options import LabelOptions
 
 if TYPE_CHECKING:
     from earmark.data.checks import Problem
@@ -17,9 +18,9 @@ def check(
     audio: Paths | None = None,
     labels: Paths | None = None,
     labelled: Labelled | None = None,
-    label_column: str | None = None,
-    default_label: str | None = None,
+    tags_from_folders: bool = False,
     data: PathLike | None = None,
+    **reading: Unpack[LabelOptions],
 ) -> list[Problem]:
     """Say what is wrong with the data that `train` would read with these options. Nothing is changed.
 
@@ -33,12 +34,14 @@ def check(
         Tables, or folders of Raven, Audacity or other label files.
     labelled
         What was reviewed: all, until-last (each recording up to its last label), or a table of spans.
-    label_column
-        The column that holds the labels, where several could.
-    default_label
-        The label for events that have none.
+    tags_from_folders
+        Take the name of each folder of `audio` for the class that sounds in its files. Those in noise, background,
+        silence and other hold none.
     data
         The folder that the recipe's paths start from. By default, the one that holds the recipe.
+    **reading
+        How to read labels: `label_column`, `default_label`, `columns`, `rename`, `drop`, `unsure`, `point_length` and
+        `encoding`. The manual's page on formats explains each.
 
     Returns
     -------
@@ -53,11 +56,5 @@ def check(
     from earmark.data.corpus import read_corpora
     from earmark.training.recipe import recipe_for
 
-    source_options = {
-        "audio": audio,
-        "labels": labels,
-        "labelled": labelled,
-        "label_column": label_column,
-        "default_label": default_label,
-    }
+    source_options = dict(audio=audio, labels=labels, labelled=labelled, tags_from_folders=tags_from_folders, **reading)
     return list(find_problems(read_corpora(recipe_for(recipe, source_options=source_options, root=data).data.values())))

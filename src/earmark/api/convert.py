@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Unpack
+
 from earmark.core.files import PathLike
 from earmark.core.inputs import Destination, EventsLike, Paths, SpansLike
+from earmark.core.label_options import LabelOptions, LabelReading
 
 
 def convert(
@@ -15,9 +18,9 @@ def convert(
     clips: PathLike | None = None,
     pad: float = 0.0,
     reviewed: SpansLike | None = None,
-    label_column: str | None = None,
-    default_label: str | None = None,
     events_only: bool = False,
+    overwrite: bool = False,
+    **reading: Unpack[LabelOptions],
 ) -> None:
     """Convert events between formats, or cut them out as audio clips.
 
@@ -37,12 +40,13 @@ def convert(
         Seconds of audio to keep on both sides of a clip.
     reviewed
         A table of the stretches that were reviewed, to store with the events.
-    label_column
-        The column that holds the labels, where several could.
-    default_label
-        The label for events that have none.
     events_only
         Drop tags and reviewed spans, which only tsv, csv, json and parquet hold.
+    overwrite
+        Replace a file that is not an unchanged result of this command. Inputs and recordings never are.
+    **reading
+        How to read labels: `label_column`, `default_label`, `columns`, `rename`, `drop`, `unsure`, `point_length` and
+        `encoding`. The manual's page on formats explains each.
 
     Examples
     --------
@@ -50,9 +54,9 @@ def convert(
     SPEAKER yard 1 1.0 1.5 <NA> <NA> dog <NA> <NA>
     """
     from earmark.formats.events.conversion import convert
-    from earmark.formats.events.reading import read_events
+    from earmark.formats.events.reading import read_labels
 
-    labels = read_events(events, reviewed=reviewed, label_column=label_column, default_label=default_label)
+    labels = read_labels(events, LabelReading(**reading), reviewed, with_remarks=True)
     convert(
         labels,
         [events, reviewed],
@@ -62,4 +66,5 @@ def convert(
         clips=clips,
         pad=pad,
         events_only=events_only,
+        overwrite=overwrite,
     )

@@ -30,6 +30,7 @@ def detect(
     precision: Precision = "auto",
     cluster: str | None = None,
     workers: int | None = None,
+    overwrite: bool = False,
 ) -> Events | None:
     """Find sound events in recordings, from one clip to an archive.
 
@@ -61,7 +62,7 @@ def detect(
     report
         Also make an HTML page for checking the events by eye and ear.
     clock_times
-        Add each event's date and time, from file names such as 20240501_053000.WAV.
+        Add each event's date and time, from file names such as 20240501_053000.WAV, or from GUANO.
     device
         auto, cpu, mps, cuda, cuda:1 and so on.
     precision
@@ -70,6 +71,8 @@ def detect(
         Share the work on Ray: a cluster's address, or local for this machine's GPUs or cores.
     workers
         How many workers on the cluster. By default one per GPU, or without GPUs one per core.
+    overwrite
+        Replace a file that is not an unchanged result of this command. Inputs and recordings never are.
 
     Returns
     -------
@@ -90,18 +93,23 @@ def detect(
     from earmark.detection.detect import detect
     from earmark.detection.sources import sources_of
 
-    return detect(
-        sources_of(audio, sample_rate),
-        Destinations(output, format, clock_times, scores, report),
-        model,
-        classes=classes,
-        threshold=threshold,
-        channel=channel,
-        candidates=all,
-        device=device,
-        precision=precision,
-        cluster=cluster,
-        workers=workers,
-        # Named, not imported, as most runs make no page and should not wait for its libraries.
-        write_page=resolve_name("earmark.review.page:write_page") if report else None,
+    sources = sources_of(audio, sample_rate)
+    destinations = Destinations(
+        sources, output, scores, report, format=format, clock_times=clock_times, overwrite=overwrite
     )
+    with destinations.claimed():
+        return detect(
+            sources,
+            destinations,
+            model,
+            classes=classes,
+            threshold=threshold,
+            channel=channel,
+            candidates=all,
+            device=device,
+            precision=precision,
+            cluster=cluster,
+            workers=workers,
+            # Named, not imported, as most runs make no page and should not wait for its libraries.
+            write_page=resolve_name("earmark.review.page:write_page") if report else None,
+        )

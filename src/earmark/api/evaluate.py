@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from earmark.core.files import PathLike
 from earmark.core.inputs import (
     DurationsLike,
     EventsLike,
     GroupsLike,
+    Labelled,
     Names,
     ParamsLike,
     Predictions,
     SpansLike,
     Threshold,
 )
+from earmark.core.label_options import LabelOptions, LabelReading
 
 if TYPE_CHECKING:
     from earmark.metrics.results import Evaluation
@@ -27,6 +28,7 @@ def evaluate(
     *,
     durations: DurationsLike | None = None,
     reviewed: SpansLike | None = None,
+    labelled: Labelled | None = None,
     metrics: Names | None = None,
     params: ParamsLike | None = None,
     threshold: Threshold = None,
@@ -40,6 +42,8 @@ def evaluate(
     against_params: ParamsLike | None = None,
     confusion: bool = False,
     plot: PathLike | None = None,
+    overwrite: bool = False,
+    **reading: Unpack[LabelOptions],
 ) -> Evaluation:
     """Measure scores or events against the truth.
 
@@ -53,6 +57,9 @@ def evaluate(
         A table of each recording's seconds, or the folder of audio.
     reviewed
         A table of the stretches that were reviewed. Only those count.
+    labelled
+        What was reviewed: all, until-last (each recording up to its last label), or a table of spans. It is needed
+        where the labels stop long before a recording does.
     metrics
         Names such as psds1, collar_f1_best or segment_f1:length=0.5. By default, the usual ones that the predictions
         allow.
@@ -80,6 +87,11 @@ def evaluate(
         Also count which classes are taken for which.
     plot
         A picture (.png, .pdf or .svg) to draw the PSD-ROC curves in.
+    overwrite
+        Replace a file that is not an unchanged result of this command. Inputs and recordings never are.
+    **reading
+        How to read labels: `label_column`, `default_label`, `columns`, `rename`, `drop`, `unsure`, `point_length` and
+        `encoding`. The manual's page on formats explains each.
 
     Returns
     -------
@@ -90,28 +102,28 @@ def evaluate(
     --------
     >>> earmark.evaluate("scores/", "truth.tsv", durations="durations.tsv", metrics=["psds1"])["psds1"]
     """
-    from earmark.formats.events.truth import read_truth
+    from earmark.formats.events.truth import TruthSource
     from earmark.formats.groups import read_groups
+    from earmark.formats.pictures import Picture
     from earmark.models.stored_params import tuned_params
     from earmark.postprocessing.evaluation import System, evaluate_system
 
-    if plot is not None:
-        from earmark.plots import curves
-
-        curves.check_picture_name(plot)
+    picture = None if plot is None else Picture(plot, "evaluate", overwrite)
     result = evaluate_system(
         System(predictions, tuned_params(params)),
-        partial(read_truth, truth, durations=durations, reviewed=reviewed),
+        TruthSource(truth, durations, reviewed, labelled, subset, LabelReading(**reading)),
         against=System(against, tuned_params(against_params)),
         metrics=metrics,
         threshold=threshold,
         candidates=candidates,
         subset=subset,
         bootstrap=bootstrap,
-        groups=read_groups(groups, group_by),
+        groups=read_groups(groups, group_by, reading.get("encoding")),
         seed=seed,
         confusion=confusion,
     )
-    if plot is not None:
-        curves.save_picture(curves.draw_psd_roc(result.curves, result.class_curves), plot)
+    if picture:
+        from earmark.plots.curves import draw_psd_roc
+
+        picture.save(draw_psd_roc(result.curves, result.class_curves))
     return result

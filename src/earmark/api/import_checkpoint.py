@@ -47,10 +47,12 @@ def import_checkpoint(
     --------
     >>> folder = earmark.import_checkpoint("best_teacher.pt", preset="mdfd", audio="desed/weak", output="mdfd")
     """
+    from earmark.core.locks import held
     from earmark.models.importers.checkpoint import model_of_checkpoint
     from earmark.models.model import check_destination
 
     check_destination(output, overwrite=overwrite)
-    model = model_of_checkpoint(checkpoint, preset, audio=audio, classes=classes, branches=branches)
-    model.write(output, overwrite=overwrite)
+    with held(output, is_folder=True):
+        model = model_of_checkpoint(checkpoint, preset, audio=audio, classes=classes, branches=branches)
+        model.write(output, overwrite=overwrite)
     return Path(output)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Unpack
+
 from earmark.core.files import PathLike
 from earmark.core.inputs import EventsLike, Paths, ScoresLike
+from earmark.core.label_options import LabelOptions, LabelReading
 from earmark.review import MEGABYTES
 
 
@@ -15,6 +18,8 @@ def report(
     scores: ScoresLike | None = None,
     truth: EventsLike | None = None,
     megabytes: float = MEGABYTES,
+    overwrite: bool = False,
+    **reading: Unpack[LabelOptions],
 ) -> None:
     """Make a page for checking events by eye and ear. It opens from disk and needs no network.
 
@@ -32,23 +37,29 @@ def report(
         Labels to measure against. The page then shows metrics, misses and false alarms.
     megabytes
         About how much audio the page carries. It plays the rest from the recordings.
+    overwrite
+        Replace a file that is not an unchanged result of this command. Inputs and recordings never are.
+    **reading
+        How to read labels: `label_column`, `default_label`, `columns`, `rename`, `drop`, `unsure`, `point_length` and
+        `encoding`. The manual's page on formats explains each.
 
     Examples
     --------
     >>> earmark.report("boxes.tsv", audio="recordings/", output="review.html")
     """
     from earmark.audio.files import find_audio
-    from earmark.formats.events.reading import read_events
-    from earmark.formats.replacing import refuse_to_overwrite
+    from earmark.formats.events.reading import read_labels
+    from earmark.formats.replacing import Output
     from earmark.formats.scores.files import read_scores
     from earmark.review.page import write_page
 
-    refuse_to_overwrite(output, [events, scores, truth])
+    files = find_audio(audio)
+    (page := Output(output, "report", overwrite, [events, scores, truth, *files.values()])).check()
     write_page(
-        read_events(events),
-        find_audio(audio),
-        output,
+        read_labels(events, LabelReading(**reading, of_detections=truth is not None)),
+        files,
+        page,
         scores=None if scores is None else read_scores(scores),
-        truth=None if truth is None else read_events(truth),
+        truth=None if truth is None else read_labels(truth, LabelReading(**reading)),
         megabytes=megabytes,
     )

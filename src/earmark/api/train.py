@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from earmark.core.files import PathLike, as_list
 from earmark.core.inputs import Encoders, Labelled, ModelLike, Paths
+from earmark.core.label_options import LabelOptions
 
 if TYPE_CHECKING:
     from earmark.training.results import Trained
@@ -22,8 +23,7 @@ def train(
     labels: Paths | None = None,
     backgrounds: Paths | None = None,
     labelled: Labelled | None = None,
-    label_column: str | None = None,
-    default_label: str | None = None,
+    tags_from_folders: bool = False,
     data: PathLike | None = None,
     preset: str | None = None,
     from_: ModelLike | None = None,
@@ -36,6 +36,7 @@ def train(
     cache: PathLike | None = None,
     tensorboard: bool = False,
     overwrite: bool = False,
+    **reading: Unpack[LabelOptions],
 ) -> Trained:
     """Train a model on labelled audio, measure it and tune its boxes on held-out recordings, and save it.
 
@@ -56,10 +57,9 @@ def train(
         They teach the model what to ignore.
     labelled
         What was reviewed: all, until-last (each recording up to its last label), or a table of spans.
-    label_column
-        The column that holds the labels, where several could.
-    default_label
-        The label for events that have none.
+    tags_from_folders
+        Take the name of each folder of `audio` for the class that sounds in its files. Those in noise, background,
+        silence and other hold none.
     data
         The folder that the recipe's paths start from. By default, the one that holds the recipe.
     preset
@@ -85,6 +85,9 @@ def train(
         Log to the model's folder for TensorBoard too.
     overwrite
         Replace a model, or an unfinished run with other settings, that is already there.
+    **reading
+        How to read labels: `label_column`, `default_label`, `columns`, `rename`, `drop`, `unsure`, `point_length` and
+        `encoding`. The manual's page on formats explains each.
 
     Returns
     -------
@@ -102,13 +105,7 @@ def train(
     from earmark.training.recipe import recipe_for
     from earmark.training.train import train
 
-    source_options = {
-        "audio": audio,
-        "labels": labels,
-        "labelled": labelled,
-        "label_column": label_column,
-        "default_label": default_label,
-    }
+    source_options = dict(audio=audio, labels=labels, labelled=labelled, tags_from_folders=tags_from_folders, **reading)
     settings = recipe_for(
         recipe,
         source_options=source_options,

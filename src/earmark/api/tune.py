@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from earmark.core.files import PathLike
-from earmark.core.inputs import DurationsLike, EventsLike, GroupsLike, ScoresLike, SettingValues, SpansLike
+from earmark.core.inputs import DurationsLike, EventsLike, GroupsLike, Labelled, ScoresLike, SettingValues, SpansLike
+from earmark.core.label_options import LabelOptions, LabelReading
 
 if TYPE_CHECKING:
     from earmark.postprocessing.compare import Comparison
@@ -19,6 +20,7 @@ def tune(
     *,
     durations: DurationsLike | None = None,
     reviewed: SpansLike | None = None,
+    labelled: Labelled | None = None,
     output: PathLike | None = None,
     method: str | None = None,
     metric: str = "psds1",
@@ -32,6 +34,8 @@ def tune(
     false_alarms: float | None = None,
     clip_mask: bool = False,
     subset: bool = False,
+    overwrite: bool = False,
+    **reading: Unpack[LabelOptions],
 ) -> Tuned:
     """Choose each class's post-processing and decision threshold for a model's scores.
 
@@ -45,6 +49,9 @@ def tune(
         A table of each recording's seconds, or the folder of audio.
     reviewed
         A table of the stretches that were reviewed. Only those count.
+    labelled
+        What was reviewed: all, until-last (each recording up to its last label), or a table of spans. It is needed
+        where the labels stop long before a recording does.
     output
         A settings file to write, or a model's folder to store the settings in.
     method
@@ -72,6 +79,11 @@ def tune(
         Count a class only where its clip score passes the threshold too.
     subset
         Ignore true recordings that have no scores.
+    overwrite
+        Replace a file that is not an unchanged result of this command. Inputs and recordings never are.
+    **reading
+        How to read labels: `label_column`, `default_label`, `columns`, `rename`, `drop`, `unsure`, `point_length` and
+        `encoding`. The manual's page on formats explains each.
 
     Returns
     -------
@@ -84,31 +96,32 @@ def tune(
     >>> tuned.cross_validated
     >>> events = tuned.boxes(earmark.read_scores("test_scores/")).decided()
     """
-    from earmark.formats.events.truth import read_truth
+    from earmark.formats.events.truth import TruthSource
     from earmark.formats.groups import read_groups
     from earmark.formats.scores.files import read_scores
     from earmark.models.stored_params import method_to_keep, saver_for
     from earmark.postprocessing.tuning import tune_params
 
     frames = read_scores(scores)
-    save = saver_for(output, frames.classes, [scores, truth, durations, reviewed, groups])
-    events = read_truth(truth, frames.recordings, durations=durations, reviewed=reviewed)
-    tuned = tune_params(
-        frames,
-        events,
-        method=method or method_to_keep(output, frames.classes, events),
-        metric=metric,
-        folds=folds,
-        groups=read_groups(groups, group_by),
-        grid=grid,
-        threshold_metric=threshold_metric,
-        precision=precision,
-        recall=recall,
-        false_alarms=false_alarms,
-        clip_mask=clip_mask,
-        subset=subset,
-    )
-    save(tuned)
+    source = TruthSource(truth, durations, reviewed, labelled, subset, LabelReading(**reading))
+    with saver_for(output, frames, [scores, truth, durations, reviewed, labelled, groups], overwrite) as save:
+        events = source.read(frames.recordings, frames.ends)
+        tuned = tune_params(
+            frames,
+            events,
+            method=method or method_to_keep(output, frames.classes, events),
+            metric=metric,
+            folds=folds,
+            groups=read_groups(groups, group_by, reading.get("encoding")),
+            grid=grid,
+            threshold_metric=threshold_metric,
+            precision=precision,
+            recall=recall,
+            false_alarms=false_alarms,
+            clip_mask=clip_mask,
+            subset=subset,
+        )
+        save(tuned)
     return tuned
 
 
@@ -118,6 +131,7 @@ def compare(
     *,
     durations: DurationsLike | None = None,
     reviewed: SpansLike | None = None,
+    labelled: Labelled | None = None,
     folds: int = 5,
     groups: GroupsLike | None = None,
     group_by: str = "group",
@@ -125,6 +139,8 @@ def compare(
     clip_mask: bool = False,
     subset: bool = False,
     plot: PathLike | None = None,
+    overwrite: bool = False,
+    **reading: Unpack[LabelOptions],
 ) -> Comparison:
     """Cross-validate every post-processing method on the same scores.
 
@@ -138,6 +154,9 @@ def compare(
         A table of each recording's seconds, or the folder of audio.
     reviewed
         A table of the stretches that were reviewed. Only those count.
+    labelled
+        What was reviewed: all, until-last (each recording up to its last label), or a table of spans. It is needed
+        where the labels stop long before a recording does.
     folds
         The number of folds for cross-validation.
     groups
@@ -152,6 +171,11 @@ def compare(
         Ignore true recordings that have no scores.
     plot
         A picture (.png, .pdf or .svg) to draw the comparison in.
+    overwrite
+        Replace a file that is not an unchanged result of this command. Inputs and recordings never are.
+    **reading
+        How to read labels: `label_column`, `default_label`, `columns`, `rename`, `drop`, `unsure`, `point_length` and
+        `encoding`. The manual's page on formats explains each.
 
     Returns
     -------
@@ -164,25 +188,26 @@ def compare(
     >>> comparison = earmark.compare(["run1/", "run2/"], "truth.tsv", folds=2, grid=grid)
     >>> comparison.figures["csebb"]["psds1"].mean
     """
-    from earmark.formats.events.truth import read_truth
+    from earmark.formats.events.truth import TruthSource
     from earmark.formats.groups import read_groups
+    from earmark.formats.pictures import Picture
     from earmark.formats.scores.files import read_runs
     from earmark.postprocessing.compare import compare_methods
 
-    if plot is not None:
-        from earmark.plots import curves
-
-        curves.check_picture_name(plot)
+    picture = None if plot is None else Picture(plot, "compare", overwrite)
     scores = read_runs(runs)
+    source = TruthSource(truth, durations, reviewed, labelled, subset, LabelReading(**reading))
     comparison = compare_methods(
         scores,
-        read_truth(truth, scores[0].recordings, durations=durations, reviewed=reviewed),
+        source.read(scores[0].recordings, scores[0].ends),
         folds=folds,
-        groups=read_groups(groups, group_by),
+        groups=read_groups(groups, group_by, reading.get("encoding")),
         grid=grid,
         clip_mask=clip_mask,
         subset=subset,
     )
-    if plot is not None:
-        curves.save_picture(curves.draw_comparison(comparison.figures, comparison.curves), plot)
+    if picture:
+        from earmark.plots.curves import draw_comparison
+
+        picture.save(draw_comparison(comparison.figures, comparison.curves))
     return comparison

@@ -9,15 +9,15 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from earmark.audio.decoder import AudioInfo, ends_early
+from earmark.audio.decoder import AudioInfo, CutShortError, ends_early
 from earmark.audio.samples import as_float
-from earmark.audio.sound_file import check_size
+from earmark.audio.sound_file import lack_of_bytes
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_GAP_SECONDS
 
 # FFmpeg would also follow a playlist under such a name, to other files or to the network.
-_OPTIONS = {"format_whitelist": "mov,matroska,avi,asf,aac,ogg,mp3,wav,flac", "protocol_whitelist": "file"}
+_OPTIONS = {"format_whitelist": "mov,matroska,avi,asf,aac,ogg,mp3,wav,flac,wv,ape,amr", "protocol_whitelist": "file"}
 # Before 19, PyAV fails on a tag that is not UTF-8. Since then, it refuses this argument.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _JITTER = 0.1
@@ -29,13 +29,16 @@ _LEAD_IN = 0.5
 class Container:
     """A file's first audio track."""
 
-    def __init__(self, path: Path, file: InputContainer) -> None:
+    def __init__(self, path: Path, file: InputContainer, salvage: bool) -> None:
         if not file.streams.audio or file.streams.audio[0].codec_context is None:
             raise EarmarkError(f"{path}: the file has no audio track that can be read")
         self._path, self._file, self._track = path, file, file.streams.audio[0]
         self._origin = max(file.start_time or 0, 0) / av.time_base
         self._at_start, rate = True, self._track.sample_rate
+        self._damage: CutShortError | None = None
         self.info = AudioInfo(rate, self._track.channels, max(round((self._end() - self._origin) * rate), 0))
+        if self._damage and not salvage:
+            raise self._damage
 
     def blocks(self, first: int, stop: int) -> Iterator[Floats]:
         pieces: list[Floats] = []
@@ -49,9 +52,11 @@ class Container:
             if reached - handed_on >= self.info.block_length:
                 yield np.concatenate(pieces)
                 pieces, handed_on = [], reached
-        if stop - reached > _JITTER * self.info.sample_rate:
-            raise ends_early(self._path, reached / self.info.sample_rate, self.info.duration)
-        yield np.concatenate([*pieces, np.zeros((stop - reached, self.info.channels), np.float32)])
+        if is_short := stop - reached > _JITTER * self.info.sample_rate:
+            self._damage = ends_early(self._path, reached / self.info.sample_rate, self.info.duration)
+        yield np.concatenate([*pieces, np.zeros((0 if is_short else stop - reached, self.info.channels), np.float32)])
+        if self._damage:
+            raise self._damage
 
     def _pieces(self, first: int) -> Iterator[tuple[int, Floats]]:
         """Sample × channel pieces from `first` or earlier, each with its position. Gaps are filled with silence."""
@@ -83,7 +88,8 @@ class Container:
             return float(((track.start_time or 0) + track.duration) * track.time_base)
         if kind == "avi":  # FFmpeg shortens its stated length to suit a file that is cut short
             with self._path.open("rb") as file:
-                check_size(self._path, int.from_bytes(file.read(8)[4:], "little"), self._path.stat().st_size - 8)
+                stated_bytes = int.from_bytes(file.read(8)[4:], "little")
+            self._damage = lack_of_bytes(self._path, stated_bytes, self._path.stat().st_size - 8)
         ends = {track.index: 0.0}
         with _opened(self._path) as again:
             for packet in again.demux():
@@ -92,15 +98,15 @@ class Container:
                     ends[packet.stream.index] = max(end, ends.get(packet.stream.index, 0))
         stated = (self._file.duration or 0) / av.time_base
         if "matroska" in kind and max(ends.values()) < stated - 1:
-            raise ends_early(self._path, ends[track.index], stated)
+            self._damage = ends_early(self._path, ends[track.index], stated)
         return ends[track.index]
 
 
 @contextmanager
-def open_container(path: Path) -> Iterator[Container]:
+def open_container(path: Path, *, salvage: bool) -> Iterator[Container]:
     try:
         with _opened(path) as file:
-            yield Container(path, file)
+            yield Container(path, file, salvage)
     except av.FFmpegError as error:
         raise EarmarkError(f"{path}: cannot be read as audio ({error.strerror})") from error
 

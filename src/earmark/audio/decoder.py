@@ -34,5 +34,9 @@ class Decoder(Protocol):
         """Sample × channel float32 blocks of the samples from `first` to `stop`, which lie within the recording."""
 
 
-def ends_early(path: Path, seconds: float, stated: float) -> EarmarkError:
-    return EarmarkError(f"{path}: the file is cut short or damaged: {seconds:.2f} of its {stated:.2f} s can be read")
+class CutShortError(EarmarkError):
+    """The file does not end as it should, as when a battery died. The audio before that is good."""
+
+
+def ends_early(path: Path, seconds: float, stated: float) -> CutShortError:
+    return CutShortError(f"{path}: the file is cut short or damaged: {seconds:.2f} of its {stated:.2f} s can be read")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import soundfile
 
-from earmark.audio.samples import check_channels, check_sample_rate
+from earmark.audio.samples import check_channels, checked_sample_rate
 from earmark.audio.sound_file import states_no_length
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, require_extra, some_of
@@ -49,7 +49,7 @@ def read_pipe(pipe: BufferedIOBase, sample_rate: int | None, channels: int, enco
         start, (sample_rate, channels, encoding, size) = b"", _wav_header(pipe)
     elif sample_rate is None:
         raise EarmarkError(f"{_NAME} has no WAV header, and bare PCM does not state its rate: give --sample-rate")
-    check_sample_rate(sample_rate, _NAME)
+    checked_sample_rate(sample_rate, _NAME)
     check_channels(channels, _NAME)
 
     def blocks(held: bytes, left: int) -> Iterator[Floats]:

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from earmark.audio.decoder import AudioInfo, Decoder
-from earmark.audio.samples import Resampler, check_channels, check_sample_rate, to_mono
+from earmark.audio.samples import Downmix, Resampler, check_channels, checked_sample_rate
 from earmark.audio.sound_file import SoundFile, open_sound_file
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, require_extra
 from earmark.core.files import PathLike
 from earmark.core.limits import MAX_SECONDS, too_long
-from earmark.core.names import CONTAINER_SUFFIXES
+from earmark.core.names import CONTAINER_SUFFIXES, UNDECODABLE_SUFFIXES
 
 
 def to_samples(seconds: float, sample_rate: int) -> int:
@@ -22,11 +22,14 @@ def to_samples(seconds: float, sample_rate: int) -> int:
 
 
 @contextmanager
-def open_audio(path: PathLike) -> Iterator[Decoder]:
-    """A file's decoder. Whatever is wrong with the file, now or while it is read, is an error that names it."""
+def open_audio(path: PathLike, *, salvage: bool = False) -> Iterator[Decoder]:
+    """A file's decoder. Whatever is wrong with the file, now or while it is read, is an error that names it.
+
+    With `salvage`, a file that is cut short opens all the same, and the error comes after its last block.
+    """
     try:
-        with _decoder_of(Path(path)) as decoder:
-            check_sample_rate(decoder.info.sample_rate, path)
+        with _decoder_of(Path(path), salvage) as decoder:
+            checked_sample_rate(decoder.info.sample_rate, path)
             check_channels(decoder.info.channels, path)
             if decoder.info.samples <= 0:
                 raise EarmarkError(f"{path}: the file holds no audio")
@@ -37,17 +40,23 @@ def open_audio(path: PathLike) -> Iterator[Decoder]:
         raise EarmarkError(f"{path}: {error.strerror}") from error
 
 
-def _decoder_of(path: Path) -> AbstractContextManager[Decoder]:
+def _decoder_of(path: Path, salvage: bool) -> AbstractContextManager[Decoder]:
+    if path.is_dir():  # `find_audio` lists one that it could not look into
+        next(path.iterdir(), None)
+    if path.is_symlink() and not path.exists():
+        raise EarmarkError(f"{path}: this links to {path.readlink()}, which is not there. Is its drive mounted?")
     if not path.is_file():
         raise EarmarkError(f"{path}: {'this is not a regular file' if path.exists() else 'no such file'}")
     if not path.stat().st_size:
         raise EarmarkError(f"{path}: the file is empty")
+    if maker := UNDECODABLE_SUFFIXES.get(path.suffix.lower()):
+        raise EarmarkError(f"{path}: this format cannot be decoded: convert it to WAV with {maker}")
     if path.suffix.lower() not in CONTAINER_SUFFIXES:
-        return open_sound_file(path)
+        return open_sound_file(path, salvage=salvage)
     require_extra("video", "av", f"{path}: reading it")
     from earmark.audio.container import open_container
 
-    return open_container(path)
+    return open_container(path, salvage=salvage)
 
 
 def audio_info(path: PathLike) -> AudioInfo:
@@ -71,8 +80,8 @@ def read_blocks(
         own_rate, _, samples = decoder.info
         resampler, first = Resampler(own_rate, sample_rate or own_rate), to_samples(start, own_rate)
         last = samples if stop is None else min(to_samples(stop, own_rate), samples)
-        for block in decoder.blocks(first, last) if first < last else ():
-            yield resampler.push(to_mono(block, channel, path))
+        blocks = decoder.blocks(first, last) if first < last else ()
+        yield from map(resampler.push, map(Downmix(channel, path), blocks))
         if len(rest := resampler.finish()):
             yield rest
 

@@ -13,12 +13,19 @@ from earmark.core.limits import MAX_ARRAY_CHANNELS, MAX_CHANNELS, SAMPLE_RATES
 
 _LOUDEST = 1e20
 """Only damage gives floats beyond this, which would overflow in a filter."""
+_OPPOSED = -0.5
+"""A channel with a lower correlation to those before it is wired the other way round."""
+_POLARITY_STRIDE, _POLARITY_EVIDENCE = 13, 128
+"""That is judged by one sample in so many, once there are so many of them."""
 
 
-def check_sample_rate(sample_rate: float, name: object) -> None:
+def checked_sample_rate(sample_rate: float, name: object) -> int:
     low, high = SAMPLE_RATES
     if not low <= sample_rate <= high:
         raise EarmarkError(f"{name}: the sample rate must be {low} to {high:,} Hz, not {sample_rate}")
+    if sample_rate % 1:
+        raise EarmarkError(f"{name}: the sample rate must be a whole number, not {sample_rate}")
+    return int(sample_rate)
 
 
 def check_channels(channels: int, name: object) -> None:
@@ -33,6 +40,10 @@ def as_float(values: Any, name: object) -> Floats:
         raise EarmarkError(f"{name}: samples must be numbers in 1 or 2 dimensions, not {samples.dtype} {samples.shape}")
     if samples.dtype.kind == "f":
         return samples.astype(np.float32, copy=False)
+    if samples.itemsize == 8:  # no audio has 64 bits: numpy made these of a list
+        if np.abs(samples).max(initial=0) > 1 << 15:
+            raise EarmarkError(f"{name}: these {samples.dtype} samples exceed 16 bits: give floats from -1 to 1")
+        return samples.astype(np.float32) / np.float32(1 << 15)
     full_scale = np.float32(2.0 ** (8 * samples.itemsize - 1))
     scaled: Floats = samples.astype(np.float32) / full_scale
     return scaled - 1 if samples.dtype.kind == "u" else scaled
@@ -42,7 +53,7 @@ class ArrayDecoder:
     """A whole recording in memory, read like a file. The shorter of two axes is taken for the channels."""
 
     def __init__(self, values: Any, sample_rate: int, name: object) -> None:
-        check_sample_rate(sample_rate, name)
+        sample_rate = checked_sample_rate(sample_rate, name)
         samples = as_float(values, name)
         if not samples.size:
             raise EarmarkError(f"{name}: there are no samples")
@@ -60,18 +71,42 @@ class ArrayDecoder:
         return (wanted[start : start + length] for start in range(0, len(wanted), length))
 
 
-def to_mono(block: Floats, channel: int | None, name: object) -> Floats:
-    """The mean of a sample × channel block, or the chosen channel, counted from 1."""
-    channels = block.shape[1]
-    if channel is not None and not 1 <= channel <= channels:
-        raise EarmarkError(f"{name}: there is no channel {channel}, as the audio has {channels}")
-    mono = block[:, (channel or 1) - 1]
-    if channel is None and channels > 1:
-        with np.errstate(over="ignore", invalid="ignore"):
-            mono = sum(block.T[1:], mono) / channels  # many times faster than a mean along so short an axis
-    if not np.abs(mono).max(initial=0) < _LOUDEST:
-        raise EarmarkError(f"{name}: the audio holds samples that are not numbers, or absurdly large")
-    return mono
+class Downmix:
+    """Consecutive sample × channel blocks as mono: the chosen channel, counted from 1, or else the mean of all.
+
+    A channel of opposite polarity is turned over first, or it would cancel the others.
+    """
+
+    def __init__(self, channel: int | None, name: object) -> None:
+        self._channel, self._name = channel, name
+        self._products: Any = 0.0
+        self._seen = 0
+
+    def __call__(self, block: Floats) -> Floats:
+        channels, channel = block.shape[1], self._channel
+        if channel is not None and not 1 <= channel <= channels:
+            raise EarmarkError(f"{self._name}: there is no channel {channel}, as the audio has {channels}")
+        mono = block[:, (channel or 1) - 1]
+        if channel is None and channels > 1:
+            with np.errstate(over="ignore", invalid="ignore"):
+                # Many times faster than a mean along so short an axis.
+                for samples, sign in zip(block.T[1:], self._signs(block)[1:], strict=True):
+                    mono = mono + samples if sign > 0 else mono - samples
+                mono /= channels
+        if not np.abs(mono).max(initial=0) < _LOUDEST:
+            raise EarmarkError(f"{self._name}: the audio holds samples that are not numbers, or absurdly large")
+        return mono
+
+    def _signs(self, block: Floats) -> Floats:
+        changes = np.diff(block[::_POLARITY_STRIDE].astype(np.float64), axis=0)  # a constant offset says nothing
+        self._products, self._seen = self._products + changes.T @ changes, self._seen + len(changes)
+        products, signs = self._products, np.ones(block.shape[1])
+        power = products[0, 0]  # of the sum of the channels so far
+        for channel in range(1, len(signs)) if self._seen >= _POLARITY_EVIDENCE else ():
+            shared = signs[:channel] @ products[channel, :channel]
+            signs[channel] = -1 if shared < _OPPOSED * np.sqrt(power * products[channel, channel]) else 1
+            power += 2 * signs[channel] * shared + products[channel, channel]
+        return signs
 
 
 class Resampler:

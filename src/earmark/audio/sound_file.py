@@ -2,15 +2,16 @@
 
 import os
 import re
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 from earmark.audio import mp3
-from earmark.audio.decoder import AudioInfo, ends_early
+from earmark.audio.decoder import AudioInfo, CutShortError, ends_early
+from earmark.audio.riff import OpenEnded, chunks_of
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 
@@ -20,13 +21,16 @@ _NOT_A_CHUNK = re.compile(r"(?:Unknown chunk marker \(\w+\)|Have 0 marker) at po
 _UNFINISHED_OGG = ("lacks an end-of-stream bit", "Junk after the last page")
 _FULL_LOG = 2000
 """The log ends at 2,048 bytes, which a file's comments can fill before anything is noted of its audio."""
-_CHUNK_HEADERS = {b"RIFF": "<4sI", b"RIFX": ">4sI", b"FORM": ">4sI"}
 
 _OGG_SERIAL, _OGG_HEADER_BYTES, _OGG_PAGE_BYTES = slice(14, 18), 27, 1 << 16
 _OGG_FLAGS, _END_OF_STREAM = 5, 4
 _UNKNOWN_SAMPLES = 1 << 62
 _HARMLESS_BYTES = 64
 """Some writers count the header as audio, or pad the end."""
+
+
+class _UnderstatedError(CutShortError):
+    """The recorder never got to write the length."""
 
 
 class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
@@ -41,8 +45,8 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
 
 
 class SoundFile:
-    def __init__(self, path: Path, file: _Sequential) -> None:
-        self._path, self._file = path, file
+    def __init__(self, path: Path, file: _Sequential, damage: CutShortError | None) -> None:
+        self._path, self._file, self._damage = path, file, damage
         samples = file.frames if file.frames < _UNKNOWN_SAMPLES else _counted_samples(path)
         self.info = AudioInfo(file.samplerate, file.channels, samples)
         self._position = 0
@@ -60,6 +64,8 @@ class SoundFile:
             for _ in self._blocks_until(first):
                 pass
         yield from self._blocks_until(stop)
+        if self._damage:
+            raise self._damage
 
     def check_end(self) -> None:
         """Opening a FLAC file takes its stated length on trust."""
@@ -72,15 +78,24 @@ class SoundFile:
 
     def _blocks_until(self, stop: int) -> Iterator[Floats]:
         while (first := self._position) < stop:
-            block = self._file.read(min(self.info.block_length, stop - first), dtype="float32", always_2d=True)
-            if not len(block):
-                raise ends_early(self._path, first / self.info.sample_rate, self.info.duration)
+            block = np.empty((min(self.info.block_length, stop - first), self.info.channels), np.float32)
+            if self._file.format == "FLAC":
+                block[:] = np.nan  # its decoder raises at damage, and does not say how far it got
+            try:
+                block, is_damaged = self._file.read(out=block), False
+            except soundfile.LibsndfileError:
+                if self._file.format != "FLAC":
+                    raise
+                block, is_damaged = block[: np.count_nonzero(~np.isnan(block[:, -1]))], True
             self._position += len(block)
-            yield block
+            if len(block):
+                yield block
+            if is_damaged or not len(block):
+                raise ends_early(self._path, self._position / self.info.sample_rate, self.info.duration)
 
 
 @contextmanager
-def open_sound_file(path: Path) -> Iterator[SoundFile]:
+def open_sound_file(path: Path, *, salvage: bool = False) -> Iterator[SoundFile]:
     if path.suffix.lower() == ".raw":  # soundfile would ask for its layout
         raise _no_header(path)
     try:
@@ -88,10 +103,13 @@ def open_sound_file(path: Path) -> Iterator[SoundFile]:
         with stand_in or nullcontext(system_name(path)) as source, _Sequential(source) as file:
             if file.format == "RAW":  # libsndfile's guess for any bytes that are named .au, .snd, .gsm or .vox
                 raise _no_header(path)
-            _check_length(path, file.extra_info)
-            if file.format == "OGG":
-                _check_last_ogg_page(path)
-            yield SoundFile(path, file)
+            if (damage := _damage_of(path, file)) and not salvage:
+                raise damage
+            if isinstance(damage, _UnderstatedError) and file.format in ("WAV", "WAVEX"):
+                with OpenEnded(path) as whole, _Sequential(whole) as longer:
+                    yield SoundFile(path, longer, damage)
+            else:
+                yield SoundFile(path, file, damage)
     except soundfile.LibsndfileError as error:
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
         raise EarmarkError(f"{path}: cannot be read as audio ({cause})") from error
@@ -113,42 +131,37 @@ def _is_mp3(path: Path) -> bool:
     return start.startswith((b"ID3", b"\xff")) or (path.suffix.lower() == ".mp3" and not start[:3].isalpha())
 
 
-def _check_length(path: Path, log: str) -> None:
+def _damage_of(path: Path, file: _Sequential) -> CutShortError | None:
+    log = file.extra_info
     sizes = [(int(stated), int(held)) for stated, held in _STATED_SIZE.findall(log)]
     stray = int(match[1]) if (match := _NOT_A_CHUNK.search(log)) else None
     if not sizes and stray is None and len(log.encode()) > _FULL_LOG:
         sizes, stray = _walk_chunks(path)
     for stated, held in sizes:
-        check_size(path, stated, held)
-    if all(note in log for note in _UNFINISHED_OGG):
-        raise EarmarkError(f"{path}: the file is cut short")
+        if lack := lack_of_bytes(path, stated, held):
+            return lack
+    if all(note in log for note in _UNFINISHED_OGG) or (file.format == "OGG" and _last_ogg_page_is_cut(path)):
+        return CutShortError(f"{path}: the file is cut short")
     if stray is not None and _holds_audio_after(path, stray):
-        raise EarmarkError(
-            f"{path}: the header states less audio than the file holds, as when a recorder loses power."
-            " `sox --ignore-length` can repair it"
+        return _UnderstatedError(
+            f"{path}: the header states less audio than the file holds, as when a recorder loses power"
+            " (`sox --ignore-length` can repair it)"
         )
+    return None
 
 
-def check_size(path: Path, stated: int, held: int) -> None:
+def lack_of_bytes(path: Path, stated: int, held: int) -> CutShortError | None:
     if stated - held > _HARMLESS_BYTES and not states_no_length(stated):
-        raise EarmarkError(f"{path}: the file is cut short: it holds {held:,} of the {stated:,} bytes it states")
+        return CutShortError(f"{path}: the file is cut short: it holds {held:,} of the {stated:,} bytes it states")
+    return None
 
 
 def _walk_chunks(path: Path) -> tuple[list[tuple[int, int]], int | None]:
     """What the log would note of a WAV or AIFF: the audio's stated and held bytes, and where no chunk follows it."""
-    sizes: list[tuple[int, int]] = []
-    position, end = 12, path.stat().st_size
-    with path.open("rb") as file:
-        layout = _CHUNK_HEADERS.get(file.read(4))
-        while layout and position + 8 <= end:
-            file.seek(position)
-            name, size = struct.unpack(layout, file.read(8))
-            if not re.fullmatch(b"[ -~]{4}", name):
-                return sizes, position if sizes and end - position > _HARMLESS_BYTES else None
-            if name in (b"data", b"SSND"):
-                sizes.append((size, end - position - 8))
-            position += 8 + size + size % 2
-    return sizes, None
+    chunks, end = list(chunks_of(path)), path.stat().st_size
+    sizes = [(chunk.size, end - chunk.start) for chunk in chunks if chunk.name in (b"data", b"SSND")]
+    stray = chunks[-1].start - 8 if sizes and not chunks[-1].is_real else end
+    return sizes, stray if end - stray > _HARMLESS_BYTES else None
 
 
 def states_no_length(size: int) -> bool:
@@ -165,21 +178,22 @@ def _holds_audio_after(path: Path, position: int) -> bool:
         return any(piece.count(0) < len(piece) for piece in iter(lambda: file.read(1 << 20), b""))
 
 
-def _check_last_ogg_page(path: Path) -> None:
+def _last_ogg_page_is_cut(path: Path) -> bool:
     """libsndfile reads only one of several streams, and before 1.2.2 notes nothing of a page that is cut short."""
     with path.open("rb") as file:
         first_page = file.read(_OGG_SERIAL.stop)
         file.seek(max(path.stat().st_size - _OGG_PAGE_BYTES, 0))
         _, found, rest = file.read().rpartition(b"OggS\0")
     if not found:
-        return
+        return False
     page = found + rest
     segments = int.from_bytes(page[_OGG_HEADER_BYTES - 1 : _OGG_HEADER_BYTES])  # a byte for the length of each follows
     length = _OGG_HEADER_BYTES + segments + sum(page[_OGG_HEADER_BYTES:][:segments])
     if len(page) < length or (len(page) > length and not page[_OGG_FLAGS] & _END_OF_STREAM):
-        raise EarmarkError(f"{path}: the file is cut short")
+        return True
     if page[_OGG_SERIAL] != first_page[_OGG_SERIAL]:
         raise EarmarkError(f"{path}: this is several Ogg streams in a row: split it, or convert it with ffmpeg")
+    return False
 
 
 def _counted_samples(path: Path) -> int:

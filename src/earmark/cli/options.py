@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 from earmark.core.errors import EarmarkError
 from earmark.core.inputs import Encoding, Precision
+from earmark.core.label_options import LabelReading
 
 Run = Callable[..., None]
 
@@ -22,7 +23,7 @@ TYPED_AS: dict[str, Any] = {
     **dict.fromkeys(["DurationsLike", "SpansLike", "GroupsLike", "ClassList"], Path),
     # As text, since a `Path` drops the slash that tells `./starter` from a name, and `labels/` from a file.
     **dict.fromkeys(["Destination", "ModelLike", "ParamsLike", "Labelled"], str),
-    **dict.fromkeys(["Names", "Encoders", "SettingValues"], _Words),
+    **dict.fromkeys(["Names", "Encoders", "SettingValues", "Pairs"], _Words),
     "Audio": list[Path],
     "Paths": _Files,
     "Models": tuple[str, ...],
@@ -50,9 +51,15 @@ def options_of(
             run(**signature.bind(*args, **options).arguments)
 
         declared: dict[str, Argument] = {}
-        for function in (*verbs, run):
+        reads_labels = any("reading" in inspect.signature(verb).parameters for verb in verbs)
+        described = (*verbs, *[LabelReading] * reads_labels)
+        for function in (*described, run):
             declared |= inspect.signature(function).parameters
-        kept = [each for each in declared.values() if each.name not in without and each.kind != each.VAR_KEYWORD]
+        kept = [
+            each
+            for each in declared.values()
+            if each.name not in (*without, "of_detections") and each.kind != each.VAR_KEYWORD
+        ]
         # The verbs' modules postpone their annotations, so each is still text, and its names can mean other types.
         command.__annotations__ = {each.name: each.annotation for each in kept}
         types = get_type_hints(command, dict(TYPED_AS), include_extras=True)
@@ -63,7 +70,7 @@ def options_of(
         command.__annotations__ = {each.name: each.annotation for each in arguments}
         command.__signature__ = signature = inspect.Signature(arguments)  # type: ignore[attr-defined]
         # Where two describe a parameter, the parser takes the later.
-        text = "\n\n".join(inspect.getdoc(function) or "" for function in (*reversed(verbs), run))
+        text = "\n\n".join(inspect.getdoc(function) or "" for function in (*reversed(described), run))
         command.__doc__ = re.sub(r"`(\w+)`", lambda match: _as_typed(match[1], signature), text)
         return command
 

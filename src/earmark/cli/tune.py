@@ -28,7 +28,8 @@ def run(scores: list[Path], *, compare: bool = False, json: bool = False, **opti
     """
     options["grid"] = named_values(options.get("grid"))
     if compare:
-        if unused := [name for name in options if name not in inspect.signature(earmark.compare).parameters]:
+        own, shared = (inspect.signature(verb).parameters for verb in (earmark.tune, earmark.compare))
+        if unused := [name for name in options if name in own and name not in shared]:
             raise EarmarkError(f"--compare tries every method and stores none, so it takes no --{unused[0]}")
         comparison = earmark.compare(scores, **options)
         print_json(comparison.to_dict()) if json else _print_comparison(comparison)

@@ -1,10 +1,13 @@
 """A model's folder: `model.json`, which this module reads and writes without torch, and `weights.safetensors`."""
 
+import logging
+import shutil
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from earmark.config.architecture import Architecture
 from earmark.config.settings import Settings
@@ -13,10 +16,12 @@ from earmark.core.files import PathLike, atomic
 from earmark.core.limits import MAX_CLASSES, MAX_LAYER_VALUES, MAX_SCORES_PER_SECOND, check_count
 from earmark.formats.text import read_json
 
+log = logging.getLogger(__name__)
+
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 VERSION = 2
-"""Version 1 had no field network."""
+"""Version 1 had no field network, and no bands."""
 
 
 class ModelInfo(Settings):
@@ -28,6 +33,8 @@ class ModelInfo(Settings):
     architecture: Architecture
     postprocessing: dict[str, Any]
     """Boxing settings and thresholds, as `tune` saves them."""
+    bands: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default_factory=dict)
+    """The lowest and highest frequency of each class for which training found them, in Hz."""
     provenance: dict[str, Any] = Field(default_factory=dict)
     """Where the weights came from, and their held-out figures."""
     weights_sha256: str
@@ -64,7 +71,11 @@ def write_model_info(folder: PathLike, info: ModelInfo) -> None:
 
 
 def store_postprocessing(folder: PathLike, settings: Mapping[str, Any]) -> None:
-    """Replace a model's boxing settings. Figures that were measured with the old ones go with them."""
+    """Replace a model's boxing settings. The earlier ones stay in a copy of its JSON, with their figures."""
     info = read_model_info(folder)
+    copy = next(path for number in count(1) if not (path := Path(folder, f"before-tuning-{number}.json")).exists())
+    with atomic(copy) as draft:
+        shutil.copyfile(Path(folder, INFO_FILE), draft)
+    log.info("To have the earlier settings back, copy %s over %s.", copy, INFO_FILE)
     provenance = {key: value for key, value in info.provenance.items() if key != "held_out"}
     write_model_info(folder, info.model_copy(update={"postprocessing": dict(settings), "provenance": provenance}))

@@ -7,14 +7,17 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.inputs import EventRow
 from earmark.core.limits import MAX_SECONDS, too_long
 
-_COLUMNS = ("onsets", "offsets", "labels", "confidences", "detected", "low_hz", "high_hz")
+_COLUMNS = ("onsets", "offsets", "labels", "confidences", "detected", "low_hz", "high_hz", "channels", "remarks")
+_TYPES = {"detected": bool, "remarks": object}
+_PARTIAL = ("low_hz", "high_hz", "channels", "remarks")
+"""Columns that only some rows need to have."""
 
 
 class Event(NamedTuple):
@@ -54,6 +57,8 @@ class OptionalFields(TypedDict, total=False):
     detected: ArrayLike | None
     low_hz: ArrayLike | None
     high_hz: ArrayLike | None
+    channels: ArrayLike | None
+    remarks: ArrayLike | None
     durations: Floats | None
     reviewed: Mapping[str, Sequence[Span]]
     tags: Mapping[str, frozenset[str]]
@@ -93,6 +98,10 @@ class Events:
     """For each recording that was reviewed only in part, the stretches that were. All others count in full."""
     tags: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """For each weakly labelled recording, the classes that sound somewhere in it. Such a recording has no rows."""
+    channels: Floats | None = None
+    """Each event's channel, counted from 1, where the labels name any but the first, and NaN for those that lack it."""
+    remarks: NDArray[np.object_] | None = None
+    """For `convert`: each event's cells in the columns that mean nothing to Earmark, by header."""
 
     @classmethod
     def from_columns(
@@ -143,7 +152,7 @@ class Events:
         fields: dict[str, Any] = dict(optional)
         for name in _COLUMNS:
             if (column := fields.pop(name, None)) is not None:
-                columns[name] = np.asarray(column, bool if name == "detected" else np.float64)
+                columns[name] = np.asarray(column, _TYPES.get(name, np.float64))
         return cls(
             bounds=bounds_of(np.bincount(owners, minlength=len(recordings))),
             recordings=tuple(recordings),
@@ -365,6 +374,11 @@ class Events:
         return {name: column[rows] for name in _COLUMNS if (column := getattr(self, name)) is not None}
 
 
+def in_order(events: Events) -> Events:
+    """After their times or labels were changed."""
+    return replace(events, **events._rows(_order((events.labels, events.offsets, events.onsets, events.owners))))
+
+
 def count_examples(labels: Events) -> Ints:
     """Each class's events and tags."""
     tagged = Counter(name for names in labels.tags.values() for name in names)
@@ -392,11 +406,11 @@ def _positions(names: Sequence[str], known: Sequence[str], kind: str) -> list[in
 
 
 def _joined_column(parts: Sequence[Events], name: str) -> Any:
-    """A column of all parts. It survives where every row has it, and frequencies where any row has."""
+    """A column of all parts. It survives where every row has it, or any row if it is partial."""
     columns = [(getattr(part, name), len(part)) for part in parts]
     if all(column is None for column, _ in columns):
         return None
-    if not name.endswith("_hz") and any(column is None and rows for column, rows in columns):
+    if name not in _PARTIAL and any(column is None and rows for column, rows in columns):
         return None
     return np.concatenate([np.full(rows, np.nan) if column is None else column for column, rows in columns])
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,34 +15,63 @@ def as_list(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
-def files_below(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
+def files_below(folder: Path, suffixes: Collection[str], unreachable: list[Path] | None = None) -> dict[str, Path]:
     """The files with these suffixes by their path from `folder`, sorted.
 
     Links are followed, and each folder is read once. Hidden files and Office's lock files are passed over.
+    `unreachable` gets the folders that cannot be read, which are otherwise an error, and the links that lead nowhere.
     """
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    found, seen = {}, set()
-    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+    found, seen, waiting = {}, set(), [(folder, "")]
+    while waiting:
+        parent, prefix = waiting.pop()
         if (real := os.path.realpath(parent)) in seen:  # a link back into the tree
-            folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        prefix = Path(parent).relative_to(folder).as_posix() + "/"
-        for name in names:
-            if not name.startswith((".", "~$")) and name[name.rfind(".") :].lower() in suffixes:
-                found[prefix.removeprefix("./") + name] = Path(parent, name)
+        try:
+            with os.scandir(parent) as listing:
+                entries = [entry for entry in listing if not entry.name.startswith((".", "~$"))]
+        except OSError:
+            if unreachable is None or parent == folder:
+                raise
+            unreachable.append(parent)
+            continue
+        for entry in sorted(entries, key=lambda entry: entry.name, reverse=True):
+            if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110 (never raises)
+                if unreachable is not None:
+                    unreachable.append(Path(entry))
+            elif entry.is_dir():
+                waiting.append((Path(entry), f"{prefix}{entry.name}/"))
+            elif entry.name[entry.name.rfind(".") :].lower() in suffixes:
+                found[prefix + entry.name] = Path(entry)
     return dict(sorted(found.items()))
+
+
+def is_stream(path: Path) -> bool:
+    """Such as /dev/stdout, which a rename would destroy."""
+    return path.is_char_device() or path.is_fifo()
+
+
+def hidden_beside(path: PathLike, suffix: str) -> Path:
+    """Where to keep something about a file."""
+    real = Path(path).resolve()
+    return real.with_name(f".{real.name[-60:]}{suffix}")  # within 255 bytes
+
+
+def sampled_hash(path: Path) -> int:
+    """Of a file's start, middle and end, which tells recordings apart without reading a season of them."""
+    size, piece, value = path.stat().st_size, 1 << 19, 0
+    with path.open("rb") as file:
+        for start in sorted({0, max(size - piece, 0) // 2, max(size - piece, 0)}):
+            file.seek(start)
+            value = zlib.crc32(file.read(piece), value)
+    return size << 32 | value
 
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """A hidden path to write a file or a new folder at. It takes the name `path` once the block succeeds."""
     final = Path(path)
-    if final.is_char_device() or final.is_fifo():  # such as /dev/stdout, which a rename would destroy
+    if is_stream(final):
         yield final
         return
     final = final.resolve()

@@ -43,6 +43,8 @@ ClassList: TypeAlias = PathLike | Sequence[str]
 """Class names, or a file with one per line."""
 Names: TypeAlias = str | Sequence[str]
 """One name, or several."""
+Pairs: TypeAlias = Mapping[str, str] | Names
+"""A dictionary, or texts such as `old=new`."""
 Threshold: TypeAlias = float | Mapping[str, float] | None
 """One decision threshold for all classes, or one for each of some."""
 Precision: TypeAlias = Literal["auto", "float32", "bfloat16"]

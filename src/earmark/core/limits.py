@@ -24,6 +24,9 @@ MAX_LEARNED_WEIGHT = 1_000_000
 MAX_TEXT_BYTES = 16 << 30
 ALWAYS_UNPACKED_BYTES = 1 << 30
 MAX_PACKING = 500
+MAX_WORKBOOK_BYTES = 128 << 20
+MAX_SHEET_CELLS = 5_000_000
+"""In all sheets of a workbook, with the empty ones before and between the others."""
 
 SAMPLE_RATES = (100, 2_000_000)
 MAX_CHANNELS = 1024

@@ -1,7 +1,7 @@
 """Frame scores of a set of recordings, with their time axes and class names."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -41,6 +41,8 @@ class Scores:
     """Seconds of audio per recording, where known. The frames may stop a little short of it."""
     clip_scores: Floats | None = None
     """Recording × class, from a model's clip-level output."""
+    model: str | None = None
+    """The SHA-256 of the weights that gave them, where Earmark did. For an ensemble, that of its first model."""
 
     @classmethod
     def from_arrays(
@@ -135,6 +137,7 @@ class Scores:
             classes=parts[0].classes,
             durations=joined([part.durations for part in parts]),
             clip_scores=joined([part.clip_scores for part in parts]),
+            model=one_model(part.model for part in parts),
         )
 
     def checked(self) -> Self:
@@ -301,6 +304,12 @@ class Scores:
             classes=tuple(classes),
             clip_scores=None if self.clip_scores is None else self.clip_scores.take(columns, axis=1),
         )
+
+
+def one_model(models: Iterable[str | None]) -> str | None:
+    """What scores from these models say once they are joined."""
+    known = sorted(set(filter(None, models)))
+    return "+".join(known) or None
 
 
 def _flat_edges(names: Sequence[str], lengths: Sequence[int], edges: Any, frame_length: float | None) -> Floats:

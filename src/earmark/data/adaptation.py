@@ -67,11 +67,17 @@ def _lengths(labels: Events, quantile: float) -> Floats:
 
 
 def _band(labels: Events, measuring_rate: int | None, *, by_power: bool = True) -> tuple[float, float] | None:
-    """The frequencies that hold all classes, by the labels or else by the audio."""
+    """The frequencies that hold all classes."""
+    bands = class_bands(labels, measuring_rate, by_power=by_power).values()
+    return (min(low for low, _ in bands), max(high for _, high in bands)) if bands else None
+
+
+def class_bands(labels: Events, measuring_rate: int | None, *, by_power: bool = True) -> dict[str, tuple[float, float]]:
+    """The frequencies that hold each class, by the labels or else by the audio."""
     bands = np.full((len(labels), 2), np.nan)
     if labels.low_hz is not None and labels.high_hz is not None:
         bands = np.stack([labels.low_hz, labels.high_hz], axis=1)
-    classes, owners, per_class = np.unique(labels.labels), labels.owners, []
+    classes, owners, per_class = np.unique(labels.labels), labels.owners, {}
     for label in classes:
         rows: Ints = np.flatnonzero(labels.labels == label)
         if np.isnan(bands[rows]).any(axis=1).all() and measuring_rate:
@@ -79,11 +85,9 @@ def _band(labels: Events, measuring_rate: int | None, *, by_power: bool = True) 
                 path = labels.recordings[owners[row]]
                 bands[row] = _measured_band(path, labels.onsets[row], labels.offsets[row], measuring_rate, by_power)
         if len(known := bands[rows][~np.isnan(bands[rows]).any(axis=1)]):
-            per_class.append((np.quantile(known[:, 0], 0.25), np.quantile(known[:, 1], 0.75)))
-    if not per_class:
-        return None
-    lows, highs = zip(*per_class, strict=True)
-    return float(min(lows)), float(max(highs))
+            low, high = np.quantile(known[:, 0], 0.25), np.quantile(known[:, 1], 0.75)
+            per_class[labels.classes[label]] = max(float(low), 0), max(float(high), 0)
+    return per_class
 
 
 def _measured_band(path: str, onset: float, offset: float, rate: int, by_power: bool) -> tuple[float, float]:

@@ -1,8 +1,14 @@
 """Pairing audio files with their labels."""
 
+import filecmp
 import logging
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +19,16 @@ from earmark.audio.reading import audio_info
 from earmark.core.compiled import in_threads
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Event, Events, Span
-from earmark.core.files import files_below
-from earmark.core.names import match_recordings
+from earmark.core.files import files_below, sampled_hash
+from earmark.core.names import as_typed, match_recordings
 from earmark.data.settings import DataSource
-from earmark.formats.events.reading import read_events
+from earmark.formats.events.coverage import ANSWERS, refuse_unfinished, unfinished, until_last
+from earmark.formats.events.meanings import settled
+from earmark.formats.events.reading import read_labels
 
 log = logging.getLogger(__name__)
 
+NO_CLASS = ("noise", "background", "silence", "other")
 MAX_UNLABELLED_FILES = 100_000
 """Of a larger folder, only a sample is opened."""
 
@@ -52,11 +61,7 @@ class Corpus:
 
     def fit_for_training(self) -> "Corpus":
         """Say what is skipped, and stop where going on could teach that unlabelled sounds are silence."""
-        if self.unfinished:
-            raise EarmarkError(
-                f"the labels stop long before the end of {some_of(self.unfinished, 3)}. Was the rest reviewed?\n"
-                "If so, pass --labelled all; if not, --labelled until-last, or a table of the reviewed spans."
-            )
+        refuse_unfinished(self.unfinished)
         if self.missing:
             log.warning("Skipped %d labelled recordings without audio: %s", len(self.missing), some_of(self.missing, 3))
         if self.unreadable:
@@ -83,10 +88,10 @@ def read_corpora(sources: Collection[DataSource]) -> dict[str, Corpus]:
 def _read_source(source: DataSource) -> Corpus:
     files = find_audio(source.audio)
     names, paths = list(files), [path.resolve().as_posix() for path in files.values()]
-    parts, missing = [], []
+    parts, missing, original = [], [], _original_among(paths)
     for path in source.labels:
         labels = _read_labels(path, source)
-        found = match_recordings(labels.recordings, names, by_stem=path.is_dir())
+        found = match_recordings(labels.recordings, names, by_stem=path.is_dir(), original=original)
         if not (found >= 0).any():
             raise EarmarkError(
                 f"none of the recordings that {path} labels ({some_of(labels.recordings, 3)}) is among"
@@ -94,8 +99,17 @@ def _read_source(source: DataSource) -> Corpus:
             )
         missing += [name for name, index in zip(labels.recordings, found, strict=True) if index < 0]
         parts.append(labels.take(np.flatnonzero(found >= 0), names=[paths[index] for index in found[found >= 0]]))
-    keeps_unlabelled = source.role in ("train", "background")
-    others = sorted(set(paths).difference(*(part.recordings for part in parts))) if keeps_unlabelled else []
+    labelled = {name for part in parts for name in part.recordings}
+    file_names = {name.rpartition("/")[2] for name in labelled}
+    # An unlabelled copy would be trained on while its original is held out.
+    namesakes = {path: original(index) for index, path in enumerate(paths) if path.rpartition("/")[2] in file_names}
+    originals = {namesakes[path] for path in labelled}
+    labelled |= {path for path, first in namesakes.items() if first in originals}
+    if source.tags_from_folders:
+        tagged = _tags_of_folders(names, paths, source)
+        parts.append(tagged.take([index for index, path in enumerate(tagged.recordings) if path not in labelled]))
+        labelled.update(tagged.recordings)
+    others = sorted(set(paths) - labelled) if source.role in ("train", "background") else []
     others = np.random.default_rng(0).permutation(others)[:MAX_UNLABELLED_FILES].tolist()
     unlabelled = replace(Events.from_rows([], recordings=others), reviewed={name: [] for name in others})
     labels = Events.join([*parts, unlabelled])
@@ -103,28 +117,30 @@ def _read_source(source: DataSource) -> Corpus:
     opened = dict(zip(labels.recordings, in_threads(_open, labels.recordings), strict=True))
     headers = {name: header for name, header in sorted(opened.items()) if isinstance(header, AudioInfo)}
     labels = labels.take(match_recordings(list(headers), labels.recordings))
-    labels = replace(labels, durations=np.array([header.duration for header in headers.values()]))
+    labels = replace(labels, durations=(durations := np.array([header.duration for header in headers.values()])))
     # A box that was accepted late in a recording says nothing of how far its other labels go.
-    decided = _decisions(source, dict(zip(names, paths, strict=True)))
+    decided = _decisions(source, dict(zip(names, paths, strict=True)), original)
     written = labels.where(np.array([_span_of(event) not in decided.get(event.filename, ()) for event in labels], bool))
     if source.labelled == "until-last":
-        spans = {name: [span, *sorted(decided.get(name, ()), key=repr)] for name, span in _until_last(written).items()}
+        spans = {name: [*own, *sorted(decided.get(name, ()), key=repr)] for name, own in until_last(written).items()}
         labels = replace(labels, reviewed={**labels.reviewed, **spans})
     unreadable = [message for message in opened.values() if isinstance(message, str)]
-    return Corpus(labels, headers, missing, unreadable, [] if source.labelled else _unfinished(written))
+    return Corpus(labels, headers, missing, unreadable, [] if source.labelled else unfinished(written, durations))
 
 
-def _decisions(source: DataSource, audio: Mapping[str, str]) -> dict[str, set[Span]]:
+def _decisions(source: DataSource, audio: Mapping[str, str], original: Callable[[int], int]) -> dict[str, set[Span]]:
     """The spans in the tables that the review page exported, which joining them with other labels may have dropped."""
     decided: dict[str, set[Span]] = {}
     names = list(audio)
     for given in source.labels:
-        for path in files_below(given, frozenset({".csv", ".tsv"})).values() if given.is_dir() else [given]:
+        for path in files_below(given, (".csv", ".tsv"), []).values() if given.is_dir() else [given]:
             with path.open("rb") as file:
                 if b"reviewed_label" not in file.readline():
                     continue
-            spans = read_events(path, label_column=source.label_column, default_label=source.default_label).reviewed
-            for decisions, index in zip(spans.values(), match_recordings(list(spans), names), strict=True):
+            spans = read_labels(path, source.reading).reviewed
+            for decisions, index in zip(
+                spans.values(), match_recordings(list(spans), names, original=original), strict=True
+            ):
                 if index >= 0:
                     decided.setdefault(audio[names[index]], set()).update(decisions)
     return decided
@@ -135,10 +151,14 @@ def _span_of(event: Event) -> Span:
 
 
 def _read_labels(path: Path, source: DataSource) -> Events:
-    spans = None if source.labelled in (None, "all", "until-last") else source.labelled
-    labels = read_events(path, reviewed=spans, label_column=source.label_column, default_label=source.default_label)
+    spans = None if source.labelled in (None, *ANSWERS) else source.labelled
+    labels = read_labels(path, source.reading, spans)
     if labels.detected is not None:
         raise EarmarkError(f"{path} holds every candidate box of a detector, not labels: review them first")
+    return _unreviewed_where_tagged(labels)
+
+
+def _unreviewed_where_tagged(labels: Events) -> Events:
     return replace(labels, reviewed={name: [] for name in labels.tags} | dict(labels.reviewed))
 
 
@@ -149,30 +169,39 @@ def _open(path: str) -> AudioInfo | str:
         return str(error)
 
 
-def _reviewed_in_full(labels: Events) -> Sequence[tuple[int, slice]]:
-    """The position and rows of each recording that has events and counts in full."""
-    slices = (slice(*labels.bounds[index : index + 2]) for index in range(len(labels.recordings)))
-    return [
-        (index, rows)
-        for index, rows in enumerate(slices)
-        if rows.stop > rows.start and labels.recordings[index] not in labels.reviewed
-    ]
+def _original_among(paths: Sequence[str]) -> Callable[[int], int]:
+    """For a file's position, that of the first with its name and contents. Labelled files are often copied out."""
+    namesakes = defaultdict(list)
+    for index, path in enumerate(paths):
+        namesakes[path.rpartition("/")[2]].append(index)
+
+    @cache
+    def mark(index: int, of: Callable[[Path], int]) -> int:
+        with suppress(OSError):
+            return of(Path(paths[index])) if Path(paths[index]).is_file() else -index
+        return -index
+
+    def is_copy(*pair: int) -> bool:
+        if any(mark(pair[0], of) != mark(pair[1], of) for of in (os.path.getsize, sampled_hash)):
+            return False
+        return filecmp.cmp(*(paths[index] for index in pair), shallow=False)
+
+    @cache
+    def original(index: int) -> int:
+        return next(
+            each for each in namesakes[paths[index].rpartition("/")[2]] if each == index or is_copy(each, index)
+        )
+
+    return original
 
 
-def _until_last(labels: Events) -> dict[str, Span]:
-    return {
-        labels.recordings[index]: Span(0.0, float(labels.offsets[rows].max()))
-        for index, rows in _reviewed_in_full(labels)
-    }
-
-
-def _unfinished(labels: Events) -> list[str]:
-    """Those with an empty tail of over a minute that is also far longer than any pause between their labels."""
-    assert labels.durations is not None
-    names = []
-    for index, rows in _reviewed_in_full(labels):
-        reached = np.maximum.accumulate(np.append(0, labels.offsets[rows]))
-        longest_pause = (labels.onsets[rows] - reached[:-1]).max()
-        if labels.durations[index] - reached[-1] > max(60, 3 * longest_pause):
-            names.append(labels.recordings[index])
-    return names
+def _tags_of_folders(names: Sequence[str], paths: Sequence[str], source: DataSource) -> Events:
+    """The class is the first folder that the files do not all share."""
+    folders = [name.split("/")[:-1] for name in names]
+    depth = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*filter(None, folders), strict=False))))
+    tags = {path: as_typed(parts[depth]) for path, parts in zip(paths, folders, strict=True) if parts[depth:]}
+    if not tags:
+        raise EarmarkError(f"--tags-from-folders needs a folder for each class below {some_of(source.audio)}")
+    sets = {path: frozenset({tag} if tag.lower() not in NO_CLASS else ()) for path, tag in tags.items()}
+    events = Events.from_rows([], recordings=list(sets), classes=sorted(set().union(*sets.values())))
+    return _unreviewed_where_tagged(settled(replace(events, tags=sets), source.reading, "the folders"))

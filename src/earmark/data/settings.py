@@ -6,8 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from earmark.config.settings import Settings
+from earmark.core.label_options import LabelOptions, LabelReading
 
 _Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
+_Names = str | tuple[str, ...]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -20,8 +22,20 @@ class DataSource(Settings):
     """A background is audio in which none of the classes sounds."""
     labelled: str | None = None
     """What was reviewed: `all`, `until-last` (each recording up to its last label) or a table of spans."""
-    label_column: str | None = None
+    tags_from_folders: bool = False
+    """Whether the audio's folders are named after the classes that sound in it."""
+    label_column: _Names | None = None
     default_label: str | None = None
+    columns: dict[str, str] | _Names | None = None
+    rename: dict[str, str] | _Names | None = None
+    drop: _Names | None = None
+    unsure: _Names | None = None
+    point_length: float | None = None
+    encoding: str | None = None
+
+    @property
+    def reading(self) -> LabelReading:
+        return LabelReading(**{name: getattr(self, name) for name in LabelOptions.__optional_keys__})
 
     def below(self, root: Path) -> Self:
         """With relative paths taken from `root`."""

@@ -47,7 +47,13 @@ def task_for(
     params = replace(model.params, thresholds=tuple(thresholds.tolist()))
     if classes is not None:
         params = params.with_classes(_named_classes([classes] if isinstance(classes, str) else classes, model.classes))
-    return Task(params, channel, keep_candidates=candidates, keep_scores=scores)
+    return Task(params, channel, candidates, scores, model.weights_sha256, _lowest_hz(model, params.classes))
+
+
+def _lowest_hz(model: Model, classes: Sequence[str]) -> float:
+    architecture = model.network.architecture
+    heard = architecture.front_end.low_hz if architecture.has_crnn else 0
+    return max(heard, min(model.bands.get(name, (0, 0))[0] for name in classes))
 
 
 def _named_classes(given: Sequence[str], known: Sequence[str]) -> list[str]:

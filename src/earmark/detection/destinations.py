@@ -1,78 +1,102 @@
 """Where a run's results go. All is checked before the first recording, as the last may be a night away."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
-from earmark.core.files import PathLike
-from earmark.detection.clock import check_start_times, clock_columns
+from earmark.core.files import PathLike, hidden_beside, is_stream
+from earmark.core.locks import held
+from earmark.detection.clock import clock_columns, clocks_of
 from earmark.detection.sources import Source
 from earmark.formats.events import FORMATS
-from earmark.formats.events.writing import format_of, is_folder, write_events
+from earmark.formats.events.writing import check_output, format_of, is_folder, write_to
 from earmark.formats.folders import files_for
-from earmark.formats.replacing import refuse_page_over, refuse_to_overwrite
-from earmark.formats.scores.files import refuse_scores_over
+from earmark.formats.replacing import Output
+from earmark.formats.scores.files import is_npz
 
 STANDARD_OUTPUT = "-"
+_JOURNAL = ".earmark-progress"
 
 
-@dataclass(frozen=True)
 class Destinations:
-    output: PathLike | None
-    format: str | None
-    clock_times: bool
-    scores: PathLike | None
-    report: PathLike | None
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        output: PathLike | None,
+        scores: PathLike | None,
+        report: PathLike | None,
+        *,
+        format: str | None,
+        clock_times: bool,
+        overwrite: bool,
+    ) -> None:
+        if output is None and (format or clock_times):
+            raise EarmarkError("format and clock_times are for events that are written: give output")
+        if scores is not None and not is_npz(scores) and not is_folder(scores):
+            raise EarmarkError(f"{scores}: scores go to an .npz file, or to a folder")
+        if report is not None and not all(isinstance(source, Path) for source in sources.values()):
+            raise EarmarkError("a report plays the recordings, so they must be files")
+        paths = {"events": None if output == STANDARD_OUTPUT else output, "scores": scores, "page": report}
+        self.table, self.scores, self.page = (
+            None if path is None else Output(path, f"detect {kind}", overwrite, sources.values())
+            for kind, path in paths.items()
+        )
+        self._outputs = list(filter(None, (self.table, self.scores, self.page)))
+        if len({Path(each.path).resolve() for each in self._outputs}) < len(self._outputs):
+            raise EarmarkError("the events, the scores and the report each need a name of their own")
+        self._sources, self._returns, self._format = sources, output is None, format_of(paths["events"], format)
+        if FORMATS[self._format].one_recording and len(sources) > 1 and not self._is_folder(self.table):
+            raise EarmarkError(
+                f"one {self._format} file holds one recording, and there are {len(sources)}: write to a folder"
+            )
+        if clock_times and not FORMATS[self._format].is_table and self._format != "raven":
+            raise EarmarkError(f"{self._format} has no place for clock times: write a table, or raven")
+        self._clock_columns = partial(clock_columns, clocks_of(sources)) if clock_times else None
 
-    @property
-    def _table(self) -> PathLike | None:
-        return None if self.output == STANDARD_OUTPUT else self.output
-
-    @property
-    def _paths(self) -> list[PathLike]:
-        return [path for path in (self._table, self.scores, self.report) if path is not None]
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs away, and stop if a file is in the way."""
+        with ExitStack() as stack:
+            for output in self._outputs:
+                stack.enter_context(held(output.path, is_folder=self._is_folder(output)))
+            if self.table:
+                check_output(self.table, self._sources, self._format)
+            if self.scores:
+                self.scores.check(files_for(self._sources, ".tsv") if self._is_folder(self.scores) else None)
+            if self.page:
+                self.page.check()
+            yield
 
     @property
     def journal_folder(self) -> Path | None:
         """Hidden, in or beside the first result on disk. Events that are only printed or returned need none."""
-        for given in self._paths:
-            path = Path(given)
-            if path.is_dir():
-                return path / ".earmark-progress"
-            if path.is_file() or not path.exists():
-                return path.resolve().with_name(f".{path.name}.earmark-progress")
+        for output in self._outputs:
+            if not is_stream(path := Path(output.path)):
+                return path / _JOURNAL if self._is_folder(output) else hidden_beside(path, _JOURNAL)
         return None
 
-    def check(self, sources: Mapping[str, Source]) -> None:
-        if self.output is None and (self.format or self.clock_times):
-            raise EarmarkError("format and clock_times are for events that are written: give output")
-        if len({Path(path).resolve() for path in self._paths}) < len(self._paths):
-            raise EarmarkError("the events, the scores and the report each need a name of their own")
-        for path in self._paths:
-            refuse_to_overwrite(path, sources.values())
-        if self.scores is not None and Path(self.scores).suffix.lower() != ".npz":
-            if not is_folder(self.scores):
-                raise EarmarkError(f"{self.scores}: scores go to an .npz file, or to a folder")
-            refuse_scores_over(self.scores, sources)
-        if self.report is not None:
-            refuse_page_over(self.report)
-            if not all(isinstance(source, Path) for source in sources.values()):
-                raise EarmarkError("a report plays the recordings, so they must be files")
-        name = format_of(self._table, self.format)
-        if self._table is not None and is_folder(self._table):
-            files_for(sources, FORMATS[name].suffix)
-        elif FORMATS[name].one_recording and len(sources) > 1:
-            raise EarmarkError(f"one {name} file holds one recording, and there are {len(sources)}: write to a folder")
-        if self.clock_times:
-            if not FORMATS[name].is_table and name != "raven":
-                raise EarmarkError(f"{name} has no place for clock times: write a table, or raven")
-            check_start_times(sources)
-
-    def deliver(self, events: Iterable[Events]) -> Events | None:
+    def deliver(
+        self, events: Iterable[Events], bands: Mapping[str, tuple[float, float]], channel: int | None
+    ) -> Events | None:
         """Write each recording's events as they come. Without an output, return them."""
-        if self.output is None:
+        if self._returns:
             return Events.join(list(events))
-        write_events(events, self._table, format=self.format, extra=clock_columns if self.clock_times else None)
+        if self._format == "raven":
+            events = (_placed(part, bands, channel or 1) for part in events)
+        write_to(self.table, events, self._format, self._clock_columns)
         return None
+
+    def _is_folder(self, output: Output | None) -> bool:
+        return output is not None and output is not self.page and is_folder(output.path)
+
+
+def _placed(events: Events, bands: Mapping[str, tuple[float, float]], channel: int) -> Events:
+    """Raven draws a box around a selection's frequencies, on its channel."""
+    low_hz, high_hz = np.array([bands.get(name, (np.nan, np.nan)) for name in events.classes])[events.labels].T
+    return replace(events, low_hz=low_hz, high_hz=high_hz, channels=np.full(len(events), float(channel)))

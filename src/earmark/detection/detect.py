@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
@@ -14,7 +15,7 @@ from earmark.detection.progress import Progress
 from earmark.detection.recording import Outcome
 from earmark.detection.results import Outcomes
 from earmark.detection.sources import Source
-from earmark.formats.scores.files import write_scores
+from earmark.formats.scores.files import write_scores_to
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +38,7 @@ def detect(
     """The options are those of `earmark.detect`. `write_page` makes the report, from a layer above this one."""
     if workers is not None and (cluster is None or workers < 1):
         raise EarmarkError("workers are those of a cluster: give --cluster, and at least 1 worker")
-    destinations.check(sources)
-    models, scores, report = read_models(model), destinations.scores, destinations.report
+    models, scores, report = read_models(model), destinations.scores, destinations.page
     keep_candidates = candidates or report is not None  # the page's slider shows them
     task = task_for(models[0], classes, threshold, channel, candidates=keep_candidates, scores=bool(scores or report))
 
@@ -50,9 +50,10 @@ def detect(
 
         return run_on_cluster(cluster, workers, Job(models, device, precision, task), pending, advance)
 
+    deliver = partial(destinations.deliver, bands=models[0].bands, channel=channel)
     if destinations.journal_folder is None:  # nothing goes to disk, so there is nothing to resume
         outcomes = Outcomes(outcomes_of(sources))
-        return outcomes.checked(destinations.deliver(result.events for result in outcomes))
+        return outcomes.checked(deliver(result.events for result in outcomes))
 
     journal = Journal(destinations.journal_folder, fingerprint(models, task, device, precision), task, sources)
     if journal.finished:
@@ -64,10 +65,10 @@ def detect(
     for result in outcomes:
         journal.add(result)
 
-    events = destinations.deliver(journal.events() if candidates else map(Events.decided, journal.events()))
+    events = deliver(journal.events() if candidates else map(Events.decided, journal.events()))
     frame_scores = journal.scores() if task.keep_scores else None
     if frame_scores and scores:
-        write_scores(frame_scores, scores)
+        write_scores_to(scores, frame_scores)
     if write_page:
         write_page(Events.join(list(journal.events())), sources, report, scores=frame_scores)
     del frame_scores  # Windows cannot remove a file that is mapped

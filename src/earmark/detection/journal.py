@@ -13,7 +13,7 @@ import numpy as np
 
 from earmark.core.arrays import Floats, bounds_of
 from earmark.core.events import Events
-from earmark.core.files import atomic
+from earmark.core.files import atomic, sampled_hash
 from earmark.core.scores import Scores
 from earmark.detection.recording import Result, Task
 from earmark.detection.sources import Source
@@ -35,28 +35,30 @@ def fingerprint(models: Sequence[Model], *settings: object) -> str:
 
 
 class Journal:
-    """A file per finished recording, named by a hash of the settings and of the audio file's name, size and date.
+    """A file per finished recording, named by a hash of the settings and of the audio file's date and contents.
 
-    So a result is never taken for that of other settings or of a file that changed since. A file has the sizes in bytes
+    So a result is never taken for that of other settings or of another card's file. A file has the sizes in bytes
     of `_PARTS`, and then those parts.
     """
 
     def __init__(self, folder: Path, settings: str, task: Task, sources: Mapping[str, Source]) -> None:
-        self.folder, self._task = folder, task
-        self._entries = {name: folder / _entry_name(settings, name, source) for name, source in sources.items()}
-        self.finished = {name for name in sources if self._holds(name)} if folder.exists() else set()
+        self.folder, self._settings, self._task, self._sources = folder, settings, task, sources
+        self._dates = {name: _date_of(source) for name, source in sources.items()}  # before any is read
+        self._entries = {name: self._entry(name) for name in sources} if folder.exists() else {}
+        self.finished = set(filter(self._holds, self._entries))
 
     def add(self, result: Result) -> None:
-        events, scores = result
+        events, scores, name = result.events, result.scores, result.events.recordings[0]
+        self._entries[name] = self._entry(name, lasting=result.fault is None)
         assert events.durations is not None
         columns = [events.onsets, events.offsets, events.labels, events.confidences, events.detected]
         present = [column for column in columns if column is not None]
         arrays: list[Any] = [[events.durations[0], len(present)], np.concatenate(present)]
         arrays += [scores.values, scores.edges, scores.clip_scores] if scores else [[]] * 3
         parts = [np.ascontiguousarray(*typed) for typed in zip(arrays, _PARTS.values(), strict=True)]
-        with atomic(self._entries[events.recordings[0]]) as draft, draft.open("wb") as file:
+        with atomic(self._entries[name]) as draft, draft.open("wb") as file:
             file.writelines(part.data for part in [np.array([part.nbytes for part in parts], "i8"), *parts])
-        self.finished.update(events.recordings)
+        self.finished.add(name)
 
     def events(self) -> Iterator[Events]:
         """Each finished recording's events, in the order of the sources."""
@@ -94,13 +96,21 @@ class Journal:
             classes=classes,
             durations=durations,
             clip_scores=clip_scores,
+            model=self._task.model,
         )
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _entry(self, name: str, *, lasting: bool = True) -> Path:
+        state: object = uuid4()  # samples in memory, and files that cannot be read whole, are never taken as done
+        if lasting and self._dates[name] is not None and isinstance(source := self._sources[name], Path):
+            with suppress(OSError):
+                state = self._dates[name], sampled_hash(source)
+        return self.folder / hashlib.sha256(repr((self._settings, name, state)).encode()).hexdigest()[:32]
+
     def _names(self) -> list[str]:
-        return [name for name in self._entries if name in self.finished]
+        return [name for name in self._sources if name in self.finished]
 
     def _arrays(self, name: str, count: int) -> list[Floats]:
         """The first parts, flat."""
@@ -116,10 +126,7 @@ class Journal:
         return False
 
 
-def _entry_name(settings: str, name: str, source: Source) -> str:
-    state: object = uuid4()  # samples in memory, and files that cannot be examined, are never taken as done
-    if isinstance(source, Path):
-        with suppress(OSError):
-            stat = source.stat()
-            state = stat.st_size, stat.st_mtime_ns
-    return hashlib.sha256(repr((settings, name, state)).encode()).hexdigest()[:32]
+def _date_of(source: Source) -> int | None:
+    with suppress(OSError):
+        return source.stat().st_mtime_ns if isinstance(source, Path) and source.is_file() else None
+    return None

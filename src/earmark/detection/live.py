@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from earmark.audio.samples import as_float, check_sample_rate, to_mono
+from earmark.audio.samples import Downmix, as_float, checked_sample_rate
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
@@ -21,8 +21,8 @@ class Listener:
     """
 
     def __init__(self, members: Sequence[Member], task: Task, sample_rate: int, channels: int) -> None:
-        check_sample_rate(sample_rate, NAME)
-        self._members, self._task, self._channels = members, task, channels
+        sample_rate, self._to_mono = checked_sample_rate(sample_rate, NAME), Downmix(task.channel, NAME)
+        self._members, self._channels = members, channels
         self._recording = Recording(NAME, sample_rate, members, task)
         self._nothing = Events.from_columns(
             [], [], [], [], recordings=[NAME], classes=task.params.classes, confidences=[]
@@ -53,7 +53,7 @@ class Listener:
             raise EarmarkError(f"{NAME}: a block must be sample × {self._channels} channels, not {block.shape}")
         self._heard |= bool(len(block))
         # A copy, since sound drivers reuse their buffers.
-        return self._take(np.array(to_mono(block, self._task.channel, NAME)))
+        return self._take(np.array(self._to_mono(block)))
 
     def finish(self) -> Events:
         """End the audio.

@@ -9,11 +9,12 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
-from earmark.audio.samples import to_mono
+from earmark.audio.decoder import CutShortError
+from earmark.audio.samples import Downmix
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
-from earmark.detection.recording import Cut, Member, Outcome, Recording, Result, Task, box_together
+from earmark.detection.recording import Cut, Member, Outcome, Recording, Task, box_together
 from earmark.detection.sources import Source, opened
 
 FILES_AHEAD = 4
@@ -84,7 +85,7 @@ def _streamed(steps: Iterable[_Item]) -> Iterator[Recording | Outcome | None]:
         elif step.recording.is_whole:
             yield step.recording
         elif step.cut.last:
-            yield step.recording.name, Result(Events.join([*found, step.recording.box()]), step.recording.scores())
+            yield step.recording.name, step.recording.result(Events.join([*found, step.recording.box()]))
             found = []
         else:
             if step.recording.backlog >= BOXING_SCORES:
@@ -93,17 +94,21 @@ def _streamed(steps: Iterable[_Item]) -> Iterator[Recording | Outcome | None]:
 
 
 def _steps(name: str, source: Source, members: Sequence[Member], task: Task) -> Iterator[_Item]:
+    recording, to_mono = None, Downmix(task.channel, source if isinstance(source, Path) else name)
     try:
         with opened(source) as decoder:
-            recording = Recording(name, decoder.info.sample_rate, members, task)
-            for block in decoder.blocks(0, decoder.info.samples):
-                cut = recording.cut(to_mono(block, task.channel, source if isinstance(source, Path) else name))
-                if any(cut.windows):
+            for block in filter(len, decoder.blocks(0, decoder.info.samples)):
+                recording = recording or Recording(name, decoder.info.sample_rate, members, task)
+                if any((cut := recording.cut(to_mono(block))).windows):
                     yield _Step(recording, cut)
     except EarmarkError as error:
-        yield _Failure(name, EarmarkError(str(error)))  # without the traceback, which holds on to audio
-    else:
-        yield _Step(recording, recording.cut(None))
+        fault = EarmarkError(str(error))  # without the traceback, which holds on to audio
+        if recording is None or not isinstance(error, CutShortError):
+            yield _Failure(name, fault)
+            return
+        recording.fault = fault
+    assert recording is not None
+    yield _Step(recording, recording.cut(None))
 
 
 def _decoded_ahead(recordings: Iterator[Iterator[_Item]]) -> Generator[_Item]:

@@ -38,6 +38,10 @@ class Task:
     channel: int | None = None
     keep_candidates: bool = False
     keep_scores: bool = False
+    model: str | None = None
+    """What the scores will say gave them."""
+    lowest_hz: float = 0
+    """Audio that holds only lower frequencies cannot have any of the classes."""
 
     def wanted(self, candidates: Events) -> Events:
         return candidates if self.keep_candidates else candidates.decided()
@@ -55,6 +59,8 @@ class Cut(NamedTuple):
 class Result(NamedTuple):
     events: Events
     scores: Scores | None
+    fault: EarmarkError | None = None
+    """Why these cover only the start of the recording."""
 
 
 Outcome = tuple[str, Result | EarmarkError]
@@ -68,7 +74,13 @@ class Recording:
     """
 
     def __init__(self, name: str, sample_rate: int, members: Sequence[Member], task: Task) -> None:
+        if sample_rate / 2 <= task.lowest_hz:
+            raise EarmarkError(
+                f"{name}: at {sample_rate:,} Hz it holds nothing above {sample_rate / 2:,.0f} Hz,"
+                f" and the model's sounds lie above {task.lowest_hz:,.0f} Hz"
+            )
         self.name, self._sample_rate, self._task = name, sample_rate, task
+        self.fault: EarmarkError | None = None
         self._tracks = [_Track(member, sample_rate, task.params.classes) for member in members]
         self._ensemble = Ensemble([track.geometry.frame_length for track in self._tracks])
         self._stream: Stream | None = None
@@ -120,7 +132,12 @@ class Recording:
 
     def scores(self) -> Scores | None:
         """Once the recording is over, its scores if the task keeps them. A clip score is the highest of any window."""
-        return replace(self._as_scores(self._kept), clip_scores=self._clip_scores[None]) if self._kept else None
+        if not self._kept:
+            return None
+        return replace(self._as_scores(self._kept), clip_scores=self._clip_scores[None], model=self._task.model)
+
+    def result(self, events: Events) -> Result:
+        return Result(events, self.scores(), self.fault)
 
     def unboxed_scores(self) -> Scores:
         return self._as_scores(self._unboxed)
@@ -137,7 +154,7 @@ def box_together(recordings: Sequence[Recording], task: Task) -> Iterator[Outcom
         scores.checked()  # a damaged network gives NaN
         events = task.wanted(replace(task.params, clip_mask=False).boxes(scores))
         for index, recording in enumerate(recordings):
-            yield recording.name, Result(events.take([index]), recording.scores())
+            yield recording.name, recording.result(events.take([index]))
 
 
 class _Track:

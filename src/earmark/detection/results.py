@@ -27,7 +27,7 @@ class BadAudio(EarmarkError):
     failures: Mapping[str, str]
     """The cause for each bad recording's name."""
     result: Events | Scores | None
-    """What the call would have returned for the others."""
+    """What the call would have returned for the others, and for what there is of those that are cut short."""
 
 
 class Outcomes:
@@ -39,13 +39,16 @@ class Outcomes:
 
     def __iter__(self) -> Iterator[Result]:
         """Without any good result, there is nothing to write, and the error comes at once."""
+        found = bool(self._good)
         for name, outcome in self._outcomes:
             if isinstance(outcome, EarmarkError):
                 self._failures[name] = str(outcome)
             else:
-                self._good += 1
+                if outcome.fault:
+                    self._failures[name] = f"{outcome.fault}. The audio that it holds was searched."
+                self._good, found = self._good + (not outcome.fault), True
                 yield outcome
-        if not self._good:
+        if not found:
             self.checked(None)
 
     def checked(self, result: Returned) -> Returned:

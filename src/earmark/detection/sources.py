@@ -30,7 +30,7 @@ def sources_of(audio: Audio, sample_rate: int | None) -> Mapping[str, Source]:
 
 
 def opened(source: Source) -> AbstractContextManager[Decoder]:
-    return open_audio(source) if isinstance(source, Path) else nullcontext(source)
+    return open_audio(source, salvage=True) if isinstance(source, Path) else nullcontext(source)
 
 
 def _is_samples(audio: Any) -> bool:

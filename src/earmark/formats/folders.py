@@ -6,10 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from earmark.core.errors import EarmarkError
-from earmark.core.names import recording_id
+from earmark.core.names import LABEL_FILE_ENDING, recording_id
 
 _TOOL_SUFFIXES = re.compile(
-    r"(\.BirdNET\.(results|selection\.table)|(\.(Table|Band\.Limited\.Energy\.Detector)(\.\d+)?)?\.selections|\.labels)$",
+    r"(\.BirdNET\.(results|selection\.table)|(\.(Table|Band\.Limited\.Energy\.Detector)(\.\d+)?)?\.selections"
+    rf"|{LABEL_FILE_ENDING})$",
     re.IGNORECASE,
 )
 # A colon could name a drive, wherever the folder is later copied to.

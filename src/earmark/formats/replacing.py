@@ -1,72 +1,136 @@
-"""What a result may replace. Any other earlier file under its name is taken for an earlier result."""
+"""The one rule for replacing: only a command's own earlier result, which nobody has changed since.
+
+A hidden receipt beside each result holds a hash of the command's name and of what it wrote.
+"""
 
 import filecmp
+import hashlib
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from earmark.core.errors import EarmarkError
-from earmark.core.files import PathLike
+from earmark.core.files import PathLike, atomic, hidden_beside, is_stream
 from earmark.core.names import AUDIO_SUFFIXES
-from earmark.formats.tables.table import NotLabelsError
+from earmark.formats.events import READERS
 
+SETTINGS = "settings"
+CLIPS = "clips"
+"""The one kind of result that is audio."""
+_RECEIPT = ".earmark"
 _WEIGHTS_SUFFIXES = {".safetensors", ".pt", ".pth", ".ckpt"}
 
 
-def refuse_to_overwrite(output: PathLike, inputs: Iterable[object] = ()) -> None:
-    """Stop before a result replaces a recording, a model, or a file that it is made from.
+@dataclass(frozen=True)
+class Output:
+    """A file or folder that a command is to write."""
 
-    Inputs that are not paths are passed over.
-    """
-    target = Path(output)
-    if not target.exists():
-        return
-    for source in inputs:
-        if isinstance(source, str | os.PathLike) and Path(source).exists() and target.samefile(source):
-            raise EarmarkError(f"{output} is also an input: choose another name for the result")
-    if start := _start_of(target):
-        if target.suffix.lower() in AUDIO_SUFFIXES:
-            raise kept(output, "a recording")
-        if target.suffix.lower() in _WEIGHTS_SUFFIXES or b'"earmark-model"' in start:
-            raise kept(output, "part of a model")
+    path: PathLike
+    kind: str | None
+    """Which command's result it is. Labels have none, and so get no receipt."""
+    overwrite: bool = False
+    inputs: Collection[object] = ()
+    """What the result is made from. Those that are not paths are passed over."""
+
+    def check(self, files: Iterable[Path] | None = None) -> None:
+        """Stop before any work whose result could not be written. For a folder, `files` are those to come in it."""
+        if files is None:
+            self._check(self._receipt(), {Path(self.path): None})
+        else:
+            self._check(Path(self.path, _RECEIPT), {self.path / file: None for file in files})
+
+    @contextmanager
+    def file(self) -> Iterator[Path]:
+        """A draft to write. What it would replace is checked at the end, since that may have been edited meanwhile."""
+        with atomic(self.path) as draft:
+            yield draft
+            if not is_stream(draft):
+                self._accept(self._receipt(), {Path(self.path): draft})
+
+    @contextmanager
+    def folder(self) -> Iterator[Path]:
+        """A folder to write drafts in. None appears until all are written and may replace what is there."""
+        Path(self.path).mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", dir=self.path) as temporary:
+            yield Path(temporary)
+            written = (draft for draft in Path(temporary).rglob("*") if draft.is_file())
+            drafts = {self.path / draft.relative_to(temporary): draft for draft in written}
+            self._accept(Path(self.path, _RECEIPT), drafts)
+            for target, draft in drafts.items():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                draft.replace(target)
+
+    def _receipt(self) -> Path:
+        return hidden_beside(self.path, _RECEIPT)
+
+    def _accept(self, receipt: Path, drafts: Mapping[Path, Path]) -> None:
+        self._check(receipt, drafts)
+        if self.kind is not None:
+            hashes = _read_receipt(receipt)
+            for target, draft in drafts.items():  # with the earlier one, in case of a kill before the rename
+                name = self._name_of(target)
+                hashes[name] = list(dict.fromkeys([self._hash_of(draft), *hashes.get(name, ())]))[:2]
+            with atomic(receipt) as draft:
+                draft.write_text(json.dumps(hashes))
+
+    def _check(self, receipt: Path, drafts: Mapping[Path, Path | None]) -> None:
+        hashes = _read_receipt(receipt)
+        for target, draft in drafts.items():
+            if target.is_dir():
+                raise EarmarkError(f"{target} is a folder: name a file")
+            if not target.is_file():
+                continue
+            self._refuse_the_irreplaceable(target)
+            # An empty file among label files says that nothing sounds. Elsewhere it only holds a temporary name.
+            is_blank = not target.stat().st_size and target == Path(self.path) and target.suffix.lower() != ".txt"
+            if self.overwrite or is_blank or (draft and filecmp.cmp(draft, target, shallow=False)):
+                continue
+            if (name := self._name_of(target)) not in hashes or self._hash_of(target) not in hashes[name]:
+                cause = "was changed, or is another command's" if name in hashes else "may hold somebody's work"
+                raise EarmarkError(f"{target} exists and {cause}: choose another name, or pass --overwrite")
+
+    def _refuse_the_irreplaceable(self, target: Path) -> None:
+        suffix, cause = target.suffix.lower(), None
+        folders = target.resolve().parents if suffix in READERS else ()
+        if not self._inputs.isdisjoint(map(_identity, (target, *folders))):
+            cause = "also an input"
+        elif self.kind != CLIPS and AUDIO_SUFFIXES & {suffix, target.resolve().suffix.lower()}:
+            cause = "a recording"
+        elif suffix in _WEIGHTS_SUFFIXES or (suffix == ".json" and _is_model_info(target)):
+            cause = "part of a model"
+        if cause:
+            raise EarmarkError(f"{target} is {cause}, so it is never replaced: choose another name")
+
+    @cached_property
+    def _inputs(self) -> set[tuple[int, int]]:
+        paths = (Path(source) for source in self.inputs if isinstance(source, str | os.PathLike))
+        return {_identity(path) for path in paths if os.path.exists(path)}  # noqa: PTH110 (never raises)
+
+    def _name_of(self, target: Path) -> str:
+        return target.resolve().name if target == Path(self.path) else target.relative_to(self.path).as_posix()
+
+    def _hash_of(self, path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, lambda: hashlib.sha256(f"{self.kind}\n".encode())).hexdigest()
 
 
-def refuse_page_over(output: PathLike) -> None:
-    """`--report a.tsv b.wav`, with the page's name forgotten, must not cost a file."""
-    start = _start_of(Path(output)).lower()
-    if start and Path(output).suffix.lower() not in (".html", ".htm") and not start.startswith(b"<!doctype html"):
-        raise kept(output, "not a web page")
+def _read_receipt(path: Path) -> dict[str, list[str]]:
+    """One that is missing or damaged vouches for nothing."""
+    with suppress(OSError, ValueError, TypeError, AttributeError):
+        return {name: list(hashes) for name, hashes in json.loads(path.read_bytes()).items()}
+    return {}
 
 
-def refuse_events_over(output: PathLike, draft: Path, *, are_detections: bool) -> None:
-    """Stop before the events in `draft` replace tuned settings, or detections replace somebody's labels."""
-    refuse_to_overwrite(output)
-    if b'"earmark-params"' in _start_of(Path(output)):
-        raise kept(output, "a file of tuned settings")
-    if are_detections and _holds_labels(Path(output)) and not filecmp.cmp(draft, output, shallow=False):
-        raise kept(output, "a file of labels or scores")
+def _identity(path: Path) -> tuple[int, int]:
+    stat = path.stat()
+    return stat.st_dev, stat.st_ino
 
 
-def _holds_labels(path: Path) -> bool:
-    """Detections have confidences, and a review of them has spans too. A faulty label file is still worth keeping."""
-    from earmark.formats.events.reading import read_events
-
-    start = _start_of(path).lower()
-    if not start or (b"confidence" in start and b"reviewed_" not in start):  # an archive's table is not read whole
-        return False
-    try:
-        events = read_events(path, default_label="unnamed")
-    except EarmarkError as error:
-        return not isinstance(error, NotLabelsError)
-    return bool(events.reviewed or events.tags or (len(events) and events.confidences is None))
-
-
-def _start_of(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
+def _is_model_info(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(1024)
-
-
-def kept(output: PathLike, what: str) -> EarmarkError:
-    return EarmarkError(f"{output} exists and is {what}, so it is not replaced: choose another name, or remove it")
+        return b'"earmark-model"' in file.read(1024)

@@ -1,15 +1,22 @@
 """A file's bytes as text or as JSON."""
 
+import codecs
 import json
+import logging
 import re
 from collections import Counter
+from math import inf
 from pathlib import Path
 from typing import Any
 
-import webencodings
+from charset_normalizer import from_bytes
 
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_ROWS, MAX_TEXT_BYTES, check_count
+
+log = logging.getLogger(__name__)
+
+_ASCII = "".join(map(chr, range(128)))
 
 
 def read_bytes(path: Path) -> bytes:
@@ -21,14 +28,38 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def read_text(path: Path) -> str:
-    """A file's text, with plain line ends. It is UTF-8 unless a byte-order mark says UTF-16, as Praat's does."""
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A file's text, with plain line ends: UTF-8, UTF-16 after a byte-order mark, or else in a code page."""
+    # The first that decodes it is taken. Judging how the text looks would misread some UTF-8, and refuse some labels.
+    found = from_bytes(
+        read_bytes(path),
+        steps=1,
+        chunk_size=1,
+        threshold=inf,
+        cp_isolation=_encodings(encoding),
+        preemptive_behaviour=False,
+    ).best()
+    if found is None:
+        raise EarmarkError(f"{path}: the text is neither UTF-8 nor {encoding or 'Windows-1252'}: give its --encoding")
+    text = str(found)
+    if found.encoding == "cp1252" and not encoding and "\0" not in text:
+        log.warning("%s: read as Windows-1252, with %r. If that is wrong, give its --encoding.", path, _accented(text))
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _encodings(chosen: str | None) -> list[str]:
     try:
-        text: str = webencodings.decode(read_bytes(path), "utf-8", errors="strict")[0]
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise EarmarkError(f"{path}, row {line}: the text is not UTF-8; save it so (in Excel, 'CSV UTF-8')") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        name = codecs.lookup(chosen or "cp1252").name.removesuffix("-sig")
+    except LookupError:
+        raise EarmarkError(f"there is no encoding {chosen!r}: give one such as cp1250, cp1251 or shift_jis") from None
+    return [name] if name.startswith("utf") else ["utf_8", "utf_16", name]
+
+
+def _accented(text: str) -> str:
+    """The last cell that is not ASCII, which is likelier a label than the first."""
+    end = len(text.rstrip(_ASCII))
+    before, after = (re.split(r'[\t\r\n,;"]', part) for part in (text[max(end - 40, 0) : end], text[end : end + 40]))
+    return before[-1] + after[0]
 
 
 def check_intact(text: str, source: object) -> str:

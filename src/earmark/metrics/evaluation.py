@@ -115,7 +115,10 @@ def _obstacle(measure: Measure, output: SystemOutput, timed: bool) -> str | None
     if output.kind == "operating points" and (not isinstance(measure, Psds) or measure.thresholds):
         return "cannot be read from operating points, which give only PSDS over all of them"
     at_threshold = isinstance(measure, EdgeError | FalseAlarmRate | SequenceErrorRate)
-    if output.kind == "events" and not (at_threshold or (isinstance(measure, Decision) and measure.goal is None)):
+    at_threshold |= isinstance(measure, Decision) and measure.goal is None
+    if at_threshold and not output.is_decided():
+        return "needs probabilities, and these scores lie outside 0 to 1: take a sigmoid of logits, or give a threshold"
+    if output.kind == "events" and not at_threshold:
         return "needs scores or every candidate, as a table cut at a threshold would understate it (see --candidates)"
     if isinstance(measure, Psds) and measure.median_lengths and output.kind != "scores":
         return "needs frame scores"

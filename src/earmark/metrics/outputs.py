@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal, Self
 
 import numpy as np
@@ -14,8 +15,10 @@ from earmark.core.scores import Scores
 from earmark.core.tracks import BYTES_PER_FRAME, FrameTracks, Track, merge_stretches, on_axis
 
 
-def class_thresholds(threshold: Threshold, classes: Sequence[str], stored: Sequence[float] | float = 0.5) -> Floats:
-    """Each class's threshold: the given one, and otherwise the stored one."""
+def class_thresholds(
+    threshold: Threshold, classes: Sequence[str], stored: Sequence[float] | float = 0.5, among: Floats | None = None
+) -> Floats:
+    """Each class's threshold: the given one, and otherwise the stored one. `among` are scores that it is meant for."""
     thresholds = np.full(len(classes), stored, np.float64)
     if isinstance(threshold, Mapping):
         if unknown := [name for name in threshold if name not in classes]:
@@ -27,7 +30,17 @@ def class_thresholds(threshold: Threshold, classes: Sequence[str], stored: Seque
         thresholds[:] = threshold
     if np.isnan(thresholds).any():
         raise EarmarkError("a threshold must be a number")
+    given = list(threshold.values()) if isinstance(threshold, Mapping) else [threshold or 0]
+    if 1 < (highest := max(given, default=0)) < np.inf and (among is None or _are_probabilities(among)):
+        raise EarmarkError(f"a threshold is a confidence from 0 to 1, not {highest:g}")
     return thresholds
+
+
+def _are_probabilities(values: Floats) -> bool:
+    """−∞ may stand for "nothing", and rounding may pass 1."""
+    lowest = values.min(initial=0)
+    lowest = values.min(initial=0, where=values > -np.inf) if lowest == -np.inf else lowest
+    return bool(lowest > -0.001 and values.max(initial=0) < 1.001)
 
 
 @dataclass(frozen=True)
@@ -40,11 +53,13 @@ class SystemOutput:
     durations: Floats | None
     track: Callable[[int], Track]
     memory_each: int
+    is_decided: Callable[[], bool] = lambda: True
+    """False for logits that nobody gave a threshold for, as 0.5 is one for probabilities."""
 
     @classmethod
     def of_scores(cls, scores: Scores, *, threshold: Threshold = None) -> Self:
         """Frame scores as they are."""
-        frames, thresholds = FrameTracks(scores), class_thresholds(threshold, scores.classes)
+        frames, thresholds = FrameTracks(scores), class_thresholds(threshold, scores.classes, among=scores.values)
         return cls(
             "scores",
             scores.recordings,
@@ -52,6 +67,7 @@ class SystemOutput:
             scores.ends,
             lambda label: frames[label].at(thresholds[label]),
             frames.memory_each,
+            cache(lambda: threshold is not None or _are_probabilities(scores.values)),
         )
 
     @classmethod
@@ -66,7 +82,7 @@ class SystemOutput:
                 f"{events.recordings[events.owners[np.isnan(values).argmax()]]}: a confidence is missing"
             )
         detected = (values > 0.5) | (not candidates) if events.detected is None else events.detected
-        given = class_thresholds(threshold, events.classes, stored=np.inf)[events.labels]
+        given = class_thresholds(threshold, events.classes, np.inf, among=values)[events.labels]
         detected = np.where(given < np.inf, values > given, detected)
         rows, boxes = rows_by_class(events), replace(_boxes(events, values), detected=detected)
         return cls(

@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,6 +27,10 @@ class Model:
     classes: tuple[str, ...]
     params: Params
     provenance: dict[str, Any]
+    bands: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """In Hz, for the classes whose range of frequencies is known."""
+    weights_sha256: str | None = None
+    """Once it has been read from its folder."""
 
     @classmethod
     def read(cls, folder: PathLike) -> Self:
@@ -47,7 +51,7 @@ class Model:
             raise EarmarkError(f"{path} does not fit the architecture and classes that its JSON states") from error
         except EarmarkError as error:
             raise EarmarkError(f"{folder}: {error}") from error
-        return cls(network.eval(), info.classes, params, info.provenance)
+        return cls(network.eval(), info.classes, params, info.provenance, info.bands, info.weights_sha256)
 
     def write(self, folder: PathLike, *, overwrite: bool = False) -> None:
         check_destination(folder, overwrite=overwrite)
@@ -57,6 +61,7 @@ class Model:
             classes=self.classes,
             architecture=self.network.architecture,
             postprocessing=self.params.to_dict(),
+            bands=dict(self.bands),
             provenance=self.provenance,
             weights_sha256=hashlib.sha256(stored).hexdigest(),
         )

@@ -1,8 +1,10 @@
 """Post-processing settings on disk: in a file of their own, or in a model. Nothing here loads torch."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +13,9 @@ from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events, count_examples
 from earmark.core.files import PathLike
 from earmark.core.inputs import ParamsLike
-from earmark.formats.replacing import refuse_to_overwrite
+from earmark.core.locks import held
+from earmark.core.scores import Scores
+from earmark.formats.replacing import SETTINGS, Output
 from earmark.formats.text import read_json
 from earmark.postprocessing.methods import setting_type
 from earmark.postprocessing.params import Params
@@ -43,6 +47,8 @@ def read_params(source: ParamsLike) -> Params:
         return Params.from_dict(source)
     if Path(source).is_file():
         stored = read_json(Path(source))
+        if isinstance(stored, dict) and stored.get("format") == "earmark-model":
+            stored = stored.get("postprocessing")
     elif Path(source).suffix.lower() == ".json":
         raise EarmarkError(f"{source}: no such file")
     else:
@@ -63,13 +69,31 @@ def tuned_params(source: ParamsLike | None, *, has_settings: bool = False) -> Pa
     return None if source is None else read_params(source)
 
 
-def saver_for(output: PathLike | None, classes: Sequence[str], inputs: Iterable[object]) -> Callable[["Tuned"], None]:
+@contextmanager
+def saver_for(
+    output: PathLike | None, scores: Scores, inputs: Collection[object], overwrite: bool
+) -> Iterator[Callable[["Tuned"], None]]:
     """What will save tuned settings at `output`. That is checked now, so that no search is wasted."""
     if output is None:
-        return lambda tuned: None
-    refuse_to_overwrite(output, inputs)
-    folder = _model_at(output, classes)
-    return lambda tuned: tuned.save(output) if folder is None else _store_in_model(tuned, folder)
+        yield lambda tuned: None
+    elif folder := _model_at(output, scores.classes):
+        with held(folder, is_folder=True):
+            _refuse_another_models(scores, folder)
+            yield partial(_store_in_model, folder=folder)
+    else:
+        with held(output):
+            Output(output, SETTINGS, overwrite, inputs).check()
+            yield lambda tuned: tuned.save(output, overwrite=overwrite)
+
+
+def _refuse_another_models(scores: Scores, folder: Path) -> None:
+    from earmark.config.model_info import read_model_info
+
+    if scores.model not in (None, read_model_info(folder).weights_sha256):
+        raise EarmarkError(
+            f"these scores are not those of the model {folder}, so settings for them would harm it:"
+            " make its own with `earmark detect --scores`, or save to a settings file"
+        )
 
 
 def method_to_keep(output: PathLike | None, classes: Sequence[str], truth: Events) -> str | None:
@@ -90,11 +114,6 @@ def _tuned_besides(params: Params, classes: Collection[str]) -> list[str]:
 def _model_at(output: PathLike, classes: Sequence[str]) -> Path | None:
     """The folder of the model that is to store the settings, or None for a settings file."""
     path = Path(output)
-    if path.is_file() and path.stat().st_size:
-        try:
-            read_params(path)
-        except EarmarkError as error:
-            raise EarmarkError(f"{output} exists and holds no settings: choose another name") from error
     if not path.is_dir() and (path.suffix or path.exists()):
         return None
     from earmark.models import named

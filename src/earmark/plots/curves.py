@@ -1,7 +1,6 @@
 """Pictures of metrics: PSD-ROC curves, and methods side by side."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +8,6 @@ from matplotlib.figure import Figure
 
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
-from earmark.core.files import PathLike, atomic
 
 Staircase = tuple[Floats, Floats]
 """False alarms an hour, and the recall that holds from each on."""
@@ -50,17 +48,6 @@ def draw_comparison(
         roc.step(*curves[method]["psds1_non_oracle"], where="post", color=colour, label=method)
     _finish_curves(roc, "Non-oracle PSD-ROC (dotted: with the oracle's thresholds)")
     return figure
-
-
-def check_picture_name(path: PathLike) -> None:
-    """Fail before the work, and not after it."""
-    if Path(path).suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise EarmarkError(f"{path}: a picture's name must end in .png, .pdf or .svg")
-
-
-def save_picture(figure: Figure, path: PathLike) -> None:
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=150)
 
 
 def _bars(axes: Axes, methods: Sequence[str], colours: Sequence[str], spreads: Sequence[Spread]) -> None:

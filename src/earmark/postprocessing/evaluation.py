@@ -2,15 +2,22 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import files_below
 from earmark.core.inputs import Threshold
-from earmark.formats.events.reading import read_events
+from earmark.core.label_options import LabelReading
+from earmark.formats.events.reading import read_labels
+from earmark.formats.events.truth import TruthSource
 from earmark.formats.scores.files import holds_scores, read_scores
 from earmark.metrics.evaluation import covering, measure
 from earmark.metrics.outputs import SystemOutput
@@ -22,9 +29,6 @@ log = logging.getLogger(__name__)
 
 PAIRED_DRAWS = 1000
 
-TruthReader = Callable[[Sequence[str]], Events]
-"""Gives the truth for a system's recordings."""
-
 
 class System(NamedTuple):
     predictions: Any
@@ -33,7 +37,7 @@ class System(NamedTuple):
 
 def evaluate_system(
     system: System,
-    truth_for: TruthReader,
+    truth_source: TruthSource,
     *,
     against: System,
     metrics: Sequence[str] | str | None,
@@ -52,7 +56,7 @@ def evaluate_system(
         raise EarmarkError("groups are what a bootstrap draws, so they need --bootstrap or --against")
 
     def measured(system: System, confusion: bool) -> Evaluation:
-        output, truth = _read(system, truth_for, threshold, candidates, subset)
+        output, truth = _read(system, truth_source, threshold, candidates, subset)
         return measure(
             output, truth, metrics, subset=subset, bootstrap=draws, groups=groups, seed=seed, confusion=confusion
         )
@@ -65,19 +69,20 @@ def evaluate_system(
 
 
 def _read(
-    system: System, truth_for: TruthReader, threshold: Threshold, candidates: bool, subset: bool
+    system: System, truth_source: TruthSource, threshold: Threshold, candidates: bool, subset: bool
 ) -> tuple[SystemOutput, Events]:
     """A system's output, whatever its form, and the truth for it."""
     source, params = system
     if holds_scores(source):
         output_of = SystemOutput.of_scores if params is None else params.output
         scores = read_scores(source)
-        return output_of(scores, threshold=threshold), truth_for(scores.recordings)
-    points = _operating_points(source)
-    tables = [read_events(table) for table in points or [source]]
+        return output_of(scores, threshold=threshold), truth_source.read(scores.recordings, scores.ends)
+    reading = replace(truth_source.reading, of_detections=True)
+    points = _operating_points(source, reading)
+    tables = [read_labels(table, reading) for table in points or [source]]
     if params is not None:
         raise EarmarkError("params turn frame scores into events, and these predictions are events already")
-    truth = truth_for(list(dict.fromkeys(name for table in tables for name in table.recordings)))
+    truth = truth_source.read(*_extents(tables))
     # Earmark's own candidates list every recording, so one that is absent was never processed.
     tables = covering(tables, truth, subset=subset or tables[0].detected is not None)
     if not points:
@@ -87,7 +92,16 @@ def _read(
     return SystemOutput.of_operating_points(tables), truth
 
 
-def _operating_points(source: Any) -> Sequence[Any]:
+def _extents(tables: Sequence[Events]) -> tuple[list[str], Floats]:
+    """The recordings that detections name, and the end of each one's last."""
+    places = {name: index for index, name in enumerate(dict.fromkeys(chain(*(part.recordings for part in tables))))}
+    ends = np.zeros(len(places))
+    for table in tables:
+        np.maximum.at(ends, np.array([places[name] for name in table.recordings], int)[table.owners], table.offsets)
+    return list(places), ends
+
+
+def _operating_points(source: Any, reading: LabelReading) -> Sequence[Any]:
     """The tables of a list, or of a folder whose tables detect the same classes in the same recordings."""
     if isinstance(source, list | tuple):
         return source
@@ -97,7 +111,7 @@ def _operating_points(source: Any) -> Sequence[Any]:
     if len(files) < 2 or len({file.parent for file in files}) > 1:
         return ()
     try:
-        largest = [read_events(file) for file in sorted(files, key=lambda file: file.stat().st_size)[-2:]]
+        largest = [read_labels(file, reading) for file in sorted(files, key=lambda file: file.stat().st_size)[-2:]]
     except EarmarkError:
         return ()  # reading the folder as a whole passes over such a file, or says what is wrong with it
     first, second = ({(event.filename, event.event_label) for event in events} for events in largest)

@@ -13,13 +13,13 @@ import numpy as np
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
-from earmark.core.files import PathLike, atomic
+from earmark.core.files import PathLike
 from earmark.core.inputs import JsonObject, SettingValues, Threshold
 from earmark.core.limits import MAX_CLASSES, check_count
 from earmark.core.options import from_options
 from earmark.core.scores import Scores
 from earmark.core.tracks import FrameTracks, Track
-from earmark.formats.replacing import refuse_to_overwrite
+from earmark.formats.replacing import SETTINGS, Output
 from earmark.metrics.outputs import SystemOutput, class_thresholds
 from earmark.postprocessing import UNTUNED_METHOD
 from earmark.postprocessing.methods import setting_type
@@ -151,20 +151,21 @@ class Params:
         header = {"format": FORMAT, "version": VERSION, "method": self.method, "clip_mask": self.clip_mask}
         return {**header, "classes": classes}
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a settings file.
 
         Parameters
         ----------
         path
             The JSON file to write.
+        overwrite
+            Replace any other file than unchanged settings that Earmark wrote.
 
         Examples
         --------
         >>> earmark.Params.default(["dog"]).save("untuned.json")
         """
-        refuse_to_overwrite(path)
-        with atomic(path) as draft:
+        with Output(path, SETTINGS, overwrite).file() as draft:
             draft.write_text(json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
     def with_classes(self, classes: Sequence[str]) -> Self:
@@ -217,7 +218,7 @@ class Params:
         --------
         >>> events = earmark.read_params("params.json").boxes(scores).decided()
         """
-        settings, thresholds = self.with_classes(scores.classes)._boxing(threshold)
+        settings, thresholds = self.with_classes(scores.classes)._boxing(threshold, scores.values)
         return box_scores(FrameTracks(scores, clip_mask=self.clip_mask), settings, thresholds)
 
     def stream(self, recording: str, threshold: Threshold = None) -> Stream:
@@ -266,7 +267,7 @@ class Params:
         'candidates'
         """
         params, frames = self.with_classes(scores.classes), FrameTracks(scores, clip_mask=self.clip_mask)
-        thresholds = class_thresholds(threshold, scores.classes, params.thresholds)
+        thresholds = class_thresholds(threshold, scores.classes, params.thresholds, among=scores.values)
 
         def track(label: int) -> Track:
             setting = params.settings[label]
@@ -275,9 +276,9 @@ class Params:
         kind: Any = "candidates" if params.settings[0].has_candidates else "scores"
         return SystemOutput(kind, scores.recordings, scores.classes, scores.ends, track, frames.memory_each)
 
-    def _boxing(self, threshold: Threshold) -> tuple[Sequence[Setting], Floats | None]:
+    def _boxing(self, threshold: Threshold, among: Floats | None = None) -> tuple[Sequence[Setting], Floats | None]:
         """The settings that make boxes, and the thresholds that are left to apply to those."""
-        thresholds = class_thresholds(threshold, self.classes, self.thresholds)
+        thresholds = class_thresholds(threshold, self.classes, self.thresholds, among)
         settings = [setting.at(value) for setting, value in zip(self.settings, thresholds.tolist(), strict=True)]
         return settings, thresholds if setting_type(self.method).has_candidates else None
 

@@ -17,10 +17,9 @@ import numpy as np
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
-from earmark.core.files import PathLike, atomic
 from earmark.core.names import match_recordings
 from earmark.core.scores import Scores
-from earmark.formats.replacing import refuse_page_over, refuse_to_overwrite
+from earmark.formats.replacing import Output
 from earmark.formats.tables.rows import TIME_DECIMALS
 from earmark.plots.colours import CLASS_COLOURS
 from earmark.review import MEGABYTES
@@ -37,7 +36,7 @@ _ALL_SCORES = 2_000_000
 def write_page(
     events: Events,
     audio: Mapping[str, Path],
-    destination: PathLike,
+    output: Output,
     *,
     scores: Scores | None = None,
     truth: Events | None = None,
@@ -52,8 +51,7 @@ def write_page(
         raise EarmarkError(f"--megabytes cannot be {megabytes}")
     if not events.recordings:  # a table without rows: nothing was found anywhere
         events = events.take([-1] * len(audio), names=list(audio))
-    refuse_to_overwrite(destination, audio.values())
-    refuse_page_over(destination)
+    destination = output.path
     if truth is not None:
         from earmark.review.assessment import assess, paired  # loads numba and matplotlib
 
@@ -95,7 +93,7 @@ def write_page(
     page = _render(
         title=Path(destination).stem, data=data, sounds=sounds, assessment=assessment, left_out=rows.left_out
     )
-    with atomic(destination) as draft:
+    with output.file() as draft:
         draft.write_text(page, encoding="utf-8")
     log.info("Wrote %s (%.1f MB)", destination, len(page) / 1e6)
 

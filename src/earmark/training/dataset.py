@@ -12,7 +12,7 @@ from earmark.config.architecture import Architecture
 from earmark.config.presets import preset
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import count_examples
-from earmark.data.adaptation import adapted, step_grid
+from earmark.data.adaptation import adapted, class_bands, step_grid
 from earmark.data.cache import CachedWindows, audio_fingerprint
 from earmark.data.corpus import Corpus, read_corpora
 from earmark.data.features import features_for
@@ -50,6 +50,7 @@ class Dataset:
     """The `signatures` of what the model will have heard, which a run that starts from it must not hold out."""
     validation_is_new: bool
     """Whether the starting model has heard none of it."""
+    bands: dict[str, tuple[float, float]]
 
     @classmethod
     def of(cls, recipe: Recipe, start: StartingPoint, processes: Processes, cache: Path) -> "Dataset":
@@ -110,6 +111,7 @@ class Dataset:
             start=start,
             trained_on=heard | {known[owner] for owner in np.unique(learned.owners) if owner in known},
             validation_is_new=bool(start.model) and heard.isdisjoint(signatures(validation).values()),
+            bands=class_bands(corpus.labels, architecture.sample_rate),
         )
 
     def fingerprint(self, recipe: Recipe) -> str:

@@ -213,14 +213,21 @@ def recipe_for(
     sources = {name: source.below(root) for name, source in recipe.data.items()}
     encoders = encoders or [root / name if _is_path(name, root) else name for name in recipe.encoders]
     given = {
-        key: str(value) if key == "labelled" else value for key, value in source_options.items() if value is not None
+        key: str(value) if key == "labelled" else value
+        for key, value in source_options.items()
+        if value is not None and value is not False
     }
     if given.keys() & {"audio", "labels"}:
-        if not given.keys() >= {"audio", "labels"}:
-            raise EarmarkError("--audio and --labels go together")
+        if "audio" not in given or not given.keys() & {"labels", "tags_from_folders"}:
+            raise EarmarkError(
+                "--audio and --labels go together."
+                " If the audio's folders are named after classes, pass --tags-from-folders"
+            )
         sources["--audio"] = DataSource.parse(given, "the options")
     else:
-        sources = {name: source.model_copy(update=given) for name, source in sources.items()}
+        sources = {
+            name: DataSource.parse(source.model_dump() | given, "the options") for name, source in sources.items()
+        }
     if backgrounds:
         sources["--backgrounds"] = DataSource.parse({"audio": backgrounds, "role": "background"}, "the options")
     if not any(source.role == "train" for source in sources.values()):

@@ -16,6 +16,7 @@ import torch
 from earmark.config.model_info import INFO_FILE, is_model, read_model_info
 from earmark.core.errors import EarmarkError, require_extra
 from earmark.core.files import PathLike
+from earmark.core.locks import held
 from earmark.data.cache import CachedWindows
 from earmark.data.tensors import Inputs
 from earmark.data.windows import LabelKind
@@ -74,7 +75,7 @@ def train(
     first = recipe.training.seed
     runs = {seed: folder if seeds == 1 else folder / f"seed-{seed}" for seed in range(first, first + seeds)}
 
-    with process_group(device) as processes:
+    with process_group(device) as processes, held(folder if processes.is_main else None, is_folder=True):
         data = _prepare(recipe, source, runs, processes, Path(cache or folder / _CACHE_FOLDER))
         for seed, run in runs.items():
             seeded = _seeded(data.recipe, seed)
@@ -184,7 +185,9 @@ def _tune_and_save(outcome: Outcome, recipe: Recipe, data: Dataset, folder: Path
     }
     _draw(network, data.validation.data if data.validation else data.training, state, folder)
     restore_encoders(network, [pretrained.encoder for pretrained in data.start.encoders])
-    Model(network, params.classes, Params.from_dict(params.to_dict()), provenance).write(folder, overwrite=True)
+    Model(network, params.classes, Params.from_dict(params.to_dict()), provenance, data.bands).write(
+        folder, overwrite=True
+    )
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 
@@ -239,5 +242,5 @@ def _draw(network: Network, data: CachedWindows, state: TrainingState, folder: P
 
 def _copy_model(source: Path, target: Path) -> None:
     for path in sorted(source.iterdir(), key=lambda path: path.name == INFO_FILE):  # the JSON makes it a model
-        if path.is_file():
+        if path.is_file() and not path.name.startswith("."):
             shutil.copy(path, target)

@@ -1,28 +1,29 @@
 """Audacity's label files: start, end and text, each optionally followed by a line of frequencies."""
 
-import logging
 import re
+from dataclasses import replace
+from pathlib import Path
 from typing import TextIO
 
 from earmark.core.errors import EarmarkError
-from earmark.formats.events.event_table import times_of
+from earmark.formats.events.birdnet import common_names
 from earmark.formats.tables.delimited import is_remark
 from earmark.formats.tables.rows import Sheet
-from earmark.formats.tables.table import Table, is_number
+from earmark.formats.tables.table import Table, is_time
 from earmark.formats.text import check_intact, unquoted
 
-log = logging.getLogger(__name__)
-
+_TIMIT_RATE = 16_000
 _NUMBER = r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 # Audacity writes tabs. People who type or resave such a file also use semicolons, spaces and commas.
-_TYPED = [re.compile(rf"\s*(\\|{_NUMBER}){gap}({_NUMBER})(?:{gap}(.*))?") for gap in (" *; *", " +", ", *")]
+_TIME = rf"(?:\d+:)*{_NUMBER}"
+_TYPED = [re.compile(rf"\s*(\\|{_TIME}){gap}({_TIME})(?:{gap}(.*))?") for gap in (" *; *", " +", ", *")]
 
 
 def is_audacity(text: str) -> bool:
     """Whether a text without a header starts with two times, or soon has a row of them between tabs."""
     lines = [line for line in text[:4096].split("\n") if line.strip() and not is_remark(line)]
     rows = map(_cells, lines[:1] + [line for line in lines if "\t" in line])
-    return any(len(cells) > 1 and is_number(cells[0]) and is_number(cells[1]) for cells in rows)
+    return any(len(cells) > 1 and is_time(cells[0]) and is_time(cells[1]) for cells in rows)
 
 
 def parse_audacity(text: str, source: str) -> Table:
@@ -31,26 +32,35 @@ def parse_audacity(text: str, source: str) -> Table:
     for number, line in enumerate(check_intact(text, source).split("\n"), 1):
         if not line.strip('\t ;,"') or is_remark(line):
             continue
-        first, second, third, *more = *_cells(line), "", ""
-        if not second or any(more) or (first == "\\" and not rows):
+        first, second, third, fourth, *more = *_cells(line), "", "", ""
+        if not second or any(more) or (fourth and not _is_confidence(fourth)) or (first == "\\" and not rows):
             raise EarmarkError(f"{source}, row {number}: expected a start, an end and a label, not {line[:80]!r}")
         if first == "\\":
-            rows[-1][3:] = ["" if hertz.startswith("-") else hertz for hertz in (second, third)]  # -1 is "not set"
+            rows[-1][4:] = ["" if hertz.startswith("-") else hertz for hertz in (second, third)]  # -1 is "not set"
         else:
-            rows.append([first, second, third, "", ""])
+            rows.append([first, second, third, fourth, "", ""])
             numbers.append(number)
-    header = ["onset", "offset", "event_label", "low_hz", "high_hz"]
-    return without_points(Table.from_rows(source, header, rows, numbers))
-
-
-def without_points(table: Table) -> Table:
-    """The labels that have a length. The others are counted and reported."""
-    onsets, offsets = times_of(table)
-    if points := int((onsets == offsets).sum()):
-        log.warning(
-            "%s: left out %d point label%s, as an event needs a length", table.source, points, "s"[: points - 1]
+    table = Table.from_rows(
+        source, ["onset", "offset", "event_label", "confidence", "low_hz", "high_hz"], rows, numbers
+    )
+    if rows and all(table.columns["confidence"]):
+        return replace(
+            table, columns={**table.columns, "event_label": common_names(table.texts("event_label"), source)}
         )
-    return table.take((onsets != offsets).nonzero()[0].tolist())
+    return replace(table, columns={name: cells for name, cells in table.columns.items() if name != "confidence"})
+
+
+def parse_timit(text: str, path: Path) -> Table:
+    """The same layout, in samples."""
+    table = parse_audacity(text, str(path))
+    times = {name: table.numbers(name) for name in ("onset", "offset")}
+    if any((samples % 1).any() for samples in times.values()):  # then they are seconds after all
+        return table
+    return replace(table, columns={**table.columns, **{name: samples / _TIMIT_RATE for name, samples in times.items()}})
+
+
+def _is_confidence(cell: str) -> bool:
+    return re.fullmatch(_NUMBER, cell) is not None and 0 <= float(cell.replace(",", ".")) <= 1
 
 
 def write_audacity(sheet: Sheet, file: TextIO) -> None:
@@ -67,5 +77,8 @@ def write_audacity(sheet: Sheet, file: TextIO) -> None:
 
 def _cells(line: str) -> list[str]:
     typed = None if "\t" in line else next(filter(None, (pattern.fullmatch(line) for pattern in _TYPED)), None)
+    cells = list(typed.groups("")) if typed else line.split("\t")
+    if typed and (gap := line[typed.end(1)]) in ";," and _is_confidence(cells[2].rpartition(gap)[2].strip()):
+        cells[2:] = cells[2].rsplit(gap, 1)
     # Audacity quotes nothing, but a spreadsheet that resaves its file does.
-    return [unquoted(cell.strip()) for cell in (typed.groups("") if typed else line.split("\t"))]
+    return [unquoted(cell.strip()) for cell in cells]

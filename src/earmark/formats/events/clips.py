@@ -10,13 +10,13 @@ import numpy as np
 import soundfile
 
 from earmark.audio.reading import audio_info, open_audio, to_samples
-from earmark.audio.samples import to_mono
+from earmark.audio.samples import Downmix
 from earmark.audio.sound_file import system_name
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
-from earmark.core.files import atomic
 from earmark.formats.folders import file_for
+from earmark.formats.replacing import Output
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +24,16 @@ log = logging.getLogger(__name__)
 _NEAR_THE_START = 30.0
 
 
-def write_clips(events: Events, audio: Sequence[Path], folder: Path, *, pad: float = 0.0) -> None:
+def write_clips(events: Events, audio: Sequence[Path], output: Output, *, pad: float = 0.0) -> None:
     """Cut each event out of its recording's file in `audio`, with `pad` seconds on both sides, as mono WAV."""
+    with output.folder() as drafts:
+        written, outside = _write_all(events, audio, drafts, pad)
+    log.info("Wrote %d clips to %s", written, output.path)
+    if outside:
+        log.warning("Left out %d events that have no length or lie past the end of their recording", outside)
+
+
+def _write_all(events: Events, audio: Sequence[Path], folder: Path, pad: float) -> tuple[int, int]:
     class_folders = dict(zip(events.classes, _distinct(list(map(_portable, events.classes))), strict=True))
     stems = _distinct([_portable("_".join(file_for(name, "").parts)) for name in events.recordings])
     written, outside = set(), 0
@@ -39,16 +47,13 @@ def write_clips(events: Events, audio: Sequence[Path], folder: Path, *, pad: flo
             clip = (
                 folder / class_folders[event.event_label] / f"{stems[owner]}_{event.onset:.3f}-{event.offset:.3f}.wav"
             )
-            with atomic(clip) as draft:
-                try:
-                    subtype = "FLOAT" if np.abs(samples).max() > 1 else "PCM_24"
-                    soundfile.write(system_name(draft), samples, rate, subtype)
-                except soundfile.LibsndfileError as error:
-                    raise EarmarkError(f"{clip}: cannot be written ({error.error_string})") from error
+            clip.parent.mkdir(exist_ok=True)
+            try:
+                soundfile.write(system_name(clip), samples, rate, "FLOAT" if np.abs(samples).max() > 1 else "PCM_24")
+            except soundfile.LibsndfileError as error:
+                raise EarmarkError(f"{clip.name}: cannot be written ({error.error_string})") from error
             written.add(clip)
-    log.info("Wrote %d clips to %s", len(written), folder)
-    if outside:
-        log.warning("Left out %d events that have no length or lie past the end of their recording", outside)
+    return len(written), outside
 
 
 def cut(path: Path, stretches: Iterable[tuple[float, float]]) -> Iterator[Floats]:
@@ -62,7 +67,7 @@ def cut(path: Path, stretches: Iterable[tuple[float, float]]) -> Iterator[Floats
             first, last = to_samples(start, rate), min(to_samples(stop, rate), samples)
             with open_audio(path) if start < _NEAR_THE_START else nullcontext(decoder) as source:
                 blocks = source.blocks(first, last) if first < last else ()
-                mono = [to_mono(block, None, path) for block in blocks]
+                mono = list(map(Downmix(None, path), blocks))
             yield np.concatenate([np.empty(0, np.float32), *mono])
 
 

@@ -1,6 +1,5 @@
 """Events from one format to another, or to audio clips."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +10,13 @@ from earmark.audio.files import find_audio
 from earmark.audio.reading import audio_info
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
-from earmark.core.files import PathLike, files_below
+from earmark.core.files import PathLike
 from earmark.core.inputs import Paths
 from earmark.core.names import match_recordings
-from earmark.formats.events import READERS
 from earmark.formats.events.clips import write_clips
-from earmark.formats.events.writing import write_events
-from earmark.formats.replacing import refuse_to_overwrite
+from earmark.formats.events.writing import write_to
+from earmark.formats.replacing import CLIPS, Output
+from earmark.formats.tables.table import plain
 
 
 def convert(
@@ -30,6 +29,7 @@ def convert(
     clips: PathLike | None,
     pad: float,
     events_only: bool,
+    overwrite: bool,
 ) -> None:
     """The options are those of `earmark.convert`. `inputs` are what the labels were read from, and are kept safe."""
     if clips is not None and audio is None:
@@ -41,14 +41,23 @@ def convert(
     paths: list[Path] = []
     if audio is not None:
         labels, paths = _paired(labels, find_audio(audio))
-    if output is not None:
-        folders = [Path(given) for given in inputs if isinstance(given, str | os.PathLike) and Path(given).is_dir()]
-        label_files = [file for folder in folders for file in files_below(folder, READERS).values()]
-        refuse_to_overwrite(output, [*inputs, *label_files, *paths])
     if output is not None or clips is None:
-        write_events(labels, output, format=format)
+        table = None if output is None else Output(output, "convert", overwrite, [*inputs, *paths])
+        write_to(table, labels, format, None if labels.remarks is None else _own_columns)
     if clips is not None:
-        write_clips(labels.decided(), paths, Path(clips), pad=pad)
+        write_clips(labels.decided(), paths, Output(clips, CLIPS, overwrite, paths), pad=pad)
+
+
+def _own_columns(events: Events) -> dict[str, list[str]]:
+    """One that has the name of a column of ours gets a mark, or it would be taken for that."""
+    assert events.remarks is not None
+    rows = [row if isinstance(row, dict) else {} for row in events.remarks]
+    ours = {"filename", "onset", "offset", "event_label", "event_labels", "detected", "low_hz", "high_hz", "channel"}
+    ours |= set() if events.confidences is None else {"confidence"}
+    return {
+        f"{header} (as given)" if plain(header) in ours else header: [row.get(header, "") for row in rows]
+        for header in dict.fromkeys(header for row in rows for header in row)
+    }
 
 
 def _without_tags_and_spans(events: Events) -> Events:

@@ -9,16 +9,17 @@ from typing import Any, TextIO
 from earmark.core.limits import check_unpacked
 from earmark.formats.tables.rows import Sheet, as_text
 from earmark.formats.tables.table import CELL_BYTES, NotLabelsError, Table
-from earmark.formats.text import parse_json, read_text
+from earmark.formats.text import parse_json
 
 
-def read_json_events(path: Path) -> Table:
-    text = read_text(path)
+def parse_json_events(text: str, path: Path) -> Table:
     content: Any
     if path.suffix.lower() == ".jsonl":
         content = [parse_json(line, path, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     else:
         content = parse_json(text, path) if text.strip() else []
+    if isinstance(content, dict) and {"data", "annotations"} <= content.keys():  # one task of Label Studio
+        content = [content]
     if isinstance(content, dict) and all(isinstance(events, list) for events in content.values()):
         if list(content) not in (["events"], ["annotations"], ["detections"]):
             return table_of_mapping(content, str(path))

@@ -10,7 +10,7 @@ from earmark.core.errors import EarmarkError
 from earmark.formats.events.event_table import times_of
 from earmark.formats.tables.delimited import write_rows
 from earmark.formats.tables.rows import TIME_DECIMALS, Row, Sheet
-from earmark.formats.tables.table import Table, plain
+from earmark.formats.tables.table import ROLES, Table, plain
 
 # Raven needs a band for each selection. Detectors write this one when they know none.
 _NO_BAND = (0.0, 15000.0)
@@ -19,6 +19,8 @@ _MEASUREMENTS = re.compile(
     r".*\((s|hz.*|db.*|u.?|bits|samples|frames)\)|selection|view|channel|(begin|end|delta) .*|file offset.*",
     re.IGNORECASE,
 )
+_PLACES = {"selection", "view", "channel", "begin_file", "begin_path", "file_offset"}
+_EDGES = {"begin_time", "end_time", "low_freq", "high_freq"}
 _OURS = {"confidence": "Confidence", "detected": "Detected"}
 
 
@@ -37,6 +39,12 @@ def one_row_per_selection(table: Table) -> Table:
     columns: dict[str, Any] = {
         name: cells for name, cells in table.columns.items() if not _MEASUREMENTS.fullmatch(name)
     }
+    remarks = {
+        name: table.columns[name]
+        for name in table.columns
+        if name not in columns and plain(name) not in _PLACES | _EDGES
+    }
+    columns |= {"channel": table.columns[header["channel"]]} if "channel" in header else {}
     columns |= {"low_hz": np.where(no_band, np.nan, low), "high_hz": np.where(no_band, np.nan, high)}
 
     files = _files(table, header)
@@ -58,7 +66,7 @@ def one_row_per_selection(table: Table) -> Table:
     times = list(zip(onsets.tolist(), offsets.tolist(), strict=True))
     for row in np.argsort(in_waveform, kind="stable").tolist():
         chosen.setdefault((numbers[row] or row, files[row] if files else "", times[row]), row)
-    return Table(table.source, columns, table.row_numbers).take(sorted(chosen.values()))
+    return Table(table.source, columns, table.row_numbers, {**table.remarks, **remarks}).take(sorted(chosen.values()))
 
 
 def write_raven(sheet: Sheet, file: TextIO) -> None:
@@ -66,7 +74,9 @@ def write_raven(sheet: Sheet, file: TextIO) -> None:
     header = (
         "Selection,View,Channel,Begin Time (s),End Time (s),Low Freq (Hz),High Freq (Hz),Begin File,File Offset (s)"
     )
-    titles = [*header.split(","), "Annotation", *(_OURS[name] for name in ours), *sheet.extra_columns]
+    # Beside another column that could be the label, only our own name for it reads back.
+    label = "event_label" if "event_label" in (ROLES.get(plain(name)) for name in sheet.extra_columns) else "Annotation"
+    titles = [*header.split(","), label, *(_OURS[name] for name in ours), *sheet.extra_columns]
     write_rows(titles, _selections(sheet, ours), file, "\t")
 
 
@@ -84,7 +94,16 @@ def _selections(sheet: Sheet, ours: list[str]) -> Iterator[tuple[Any, ...]]:
             if start:
                 times = round(start + row.onset, TIME_DECIMALS), round(start + row.offset, TIME_DECIMALS)
             band = _NO_BAND if row.low_hz is None or row.high_hz is None else (row.low_hz, row.high_hz)
-            cells = selection, "Spectrogram 1", 1, *times, *band, row.filename, row.onset, row.event_label
+            cells = (
+                selection,
+                "Spectrogram 1",
+                row.channel or 1,
+                *times,
+                *band,
+                row.filename,
+                row.onset,
+                row.event_label,
+            )
             yield *cells, *map(row.__getitem__, places), *row.extra
 
 

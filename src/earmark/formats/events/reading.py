@@ -5,25 +5,28 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from earmark.core.errors import EarmarkError, some_of
+from earmark.core.arrays import Bools
+from earmark.core.errors import EarmarkError, each_warning_once, some_of
 from earmark.core.events import Events, Span
-from earmark.core.files import files_below
+from earmark.core.files import PathLike, files_below
 from earmark.core.inputs import DurationsLike, EventsLike, SpansLike
+from earmark.core.label_options import LabelOptions, LabelReading
 from earmark.core.limits import MAX_SECONDS, too_long
 from earmark.core.names import match_recordings, recording_id
-from earmark.formats.events import READERS, audacity, raven
-from earmark.formats.events.event_table import LabelChoice, events_of, names_of, one_spelling, spans_of
+from earmark.formats import text
+from earmark.formats.events import READERS, kaleidoscope, raven
+from earmark.formats.events.event_table import events_of, names_of, one_spelling, spans_of
 from earmark.formats.events.json_events import table_of_mapping
+from earmark.formats.events.meanings import settled
+from earmark.formats.events.sources import event_table, plain_table
 from earmark.formats.folders import recording_of
-from earmark.formats.tables.delimited import find_header, parse_table
 from earmark.formats.tables.table import NotLabelsError, Table
-from earmark.formats.text import read_text
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +36,7 @@ def read_events(
     *,
     durations: DurationsLike | None = None,
     reviewed: SpansLike | None = None,
-    label_column: str | None = None,
-    default_label: str | None = None,
+    **reading: Unpack[LabelOptions],
 ) -> Events:
     """Read labels or detections in any format.
 
@@ -47,10 +49,9 @@ def read_events(
         left out, since having no labels is not the same as having no events.
     reviewed
         The stretches that were reviewed, as a table or a dictionary.
-    label_column
-        The column that holds the labels, where several could.
-    default_label
-        The label for events that have none.
+    **reading
+        How to read labels: `label_column`, `default_label`, `columns`, `rename`, `drop`, `unsure`, `point_length` and
+        `encoding`. The manual's page on formats explains each.
 
     Returns
     -------
@@ -62,37 +63,45 @@ def read_events(
     >>> earmark.read_events({"yard": [(1.0, 2.5, "dog")], "quiet": []}, durations={"yard": 10, "quiet": 10})
     <Events: 1 in 2 recordings, classes dog>
     """
-    choice = LabelChoice(label_column, default_label)
+    options = LabelReading(**reading)
+    events = read_labels(source, options, reviewed)
+    return events if durations is None else with_durations(events, durations, options)
+
+
+def read_labels(
+    source: EventsLike, reading: LabelReading, reviewed: SpansLike | None = None, *, with_remarks: bool = False
+) -> Events:
+    """`read_events`, for options that are already checked."""
+    place = source if isinstance(source, str | os.PathLike) else "the labels"
     if isinstance(source, Events):
         events = source
     elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        events = _without_spare_tags(_read_folder(Path(source), choice), source)
+        events = _without_spare_tags(_read_folder(Path(source), reading, with_remarks), source)
     else:
-        table = table_of_mapping(source, "the dictionary") if isinstance(source, Mapping) else _table(source)
+        table = (
+            table_of_mapping(source, "the dictionary") if isinstance(source, Mapping) else event_table(source, reading)
+        )
         own_name = recording_of(Path(source).name) if isinstance(source, str | os.PathLike) else "recording"
-        events = _without_spare_tags(events_of(table, own_name, choice), table.source)
+        events = _without_spare_tags(events_of(table, own_name, reading, with_remarks=with_remarks), table.source)
         if not len(table) and table.headers_for("filename"):
             events = events.take([])  # a table for many recordings that names none is not itself a recording
     if reviewed is not None:
-        events = _with_spans(events, read_spans(reviewed))
-    return events if durations is None else _with_durations(events, durations)
+        events = _with_spans(events, read_spans(reviewed, reading.encoding))
+    return settled(events, reading, place)
 
 
-def read_durations(source: DurationsLike) -> dict[str, float]:
+def read_durations(source: DurationsLike, encoding: str | None = None) -> dict[str, float]:
     """Seconds per recording, from a table of `filename` and `duration`, a dictionary, or a folder of audio.
 
     >>> read_durations({"yard.wav": 10})
     {'yard.wav': 10.0}
     """
     if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        from earmark.audio.files import find_audio
-        from earmark.audio.reading import audio_info
-
-        return {name: audio_info(path).duration for name, path in find_audio(source).items()}
+        return _durations_of_audio(source)
     if isinstance(source, Mapping):
         table = Table.from_rows("the durations", ["filename", "duration"], list(source.items()))
     else:
-        table = _filled_table(source)
+        table = _filled_table(source, encoding)
     durations: dict[str, float] = {}
     seconds = table.numbers(table.require("duration")).tolist()
     for row, (name, duration) in enumerate(zip(names_of(table), seconds, strict=True)):
@@ -105,7 +114,7 @@ def read_durations(source: DurationsLike) -> dict[str, float]:
     return durations
 
 
-def read_spans(source: SpansLike) -> dict[str, list[Span]]:
+def read_spans(source: SpansLike, encoding: str | None = None) -> dict[str, list[Span]]:
     """The stretches that were reviewed, from a table of `filename`, `onset`, `offset` and optionally a label.
 
     >>> read_spans({"yard.wav": [(0, 60), (60, 90, "dog")]})
@@ -114,50 +123,30 @@ def read_spans(source: SpansLike) -> dict[str, list[Span]]:
     if isinstance(source, Mapping):
         table = table_of_mapping({name: [Span(*span) for span in spans] for name, spans in source.items()}, "the spans")
     else:
-        table = _filled_table(source)
+        table = _filled_table(source, encoding)
     names = names_of(table)
     return {name: [] for name in names} | spans_of(table, names, "reviewed_" if table.find("reviewed_onset") else "")
 
 
-def _filled_table(source: Any) -> Table:
+def _filled_table(source: Any, encoding: str | None) -> Table:
     """Only a label file means something by being empty."""
     if isinstance(source, str | os.PathLike) and Path(source).is_file() and not Path(source).stat().st_size:
         raise EarmarkError(f"{source}: the file is empty")
-    return _table(source)
-
-
-def _table(source: Any) -> Table:
-    """A data frame or a file in any format, as a table with a row per event."""
-    table = _table_as_saved(source)
+    table = plain_table(source, LabelReading(encoding=encoding))
     return raven.one_row_per_selection(table) if raven.is_raven(table) else table
 
 
-def _table_as_saved(source: Any) -> Table:
-    if not isinstance(source, str | os.PathLike):
-        if not hasattr(source, "columns"):
-            raise EarmarkError(f"expected a path, a data frame or a dictionary, not {type(source).__name__}")
-        return Table.from_frame(source)
-    path = Path(source)
-    if not path.exists():
-        raise EarmarkError(f"{path}: no such file or folder")
-    if reader := READERS.get(path.suffix.lower()):
-        table: Table = resolve_name(f"earmark.formats.{reader}")(path)
-        return table
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise EarmarkError(f"{path}: spreadsheets are not read; save the sheet as CSV")
-    text = read_text(path)
-    if not text.strip() or (find_header(text) is None and audacity.is_audacity(text)):
-        return audacity.parse_audacity(text, str(path))
-    return parse_table(text, str(path))
-
-
-def _read_folder(folder: Path, choice: LabelChoice) -> Events:
-    parts, others = {}, []
-    for file, path in files_below(folder, READERS).items():
-        try:
-            parts[file] = events_of(_table(path), recording_of(file), choice)
-        except NotLabelsError:
-            others.append(file)
+def _read_folder(folder: Path, reading: LabelReading, with_remarks: bool) -> Events:
+    parts, others, unreachable = {}, [], list[Path]()
+    with each_warning_once(text.log, kaleidoscope.log):
+        for file, path in files_below(folder, READERS, unreachable).items():
+            try:
+                table = event_table(path, reading)
+                parts[file] = events_of(table, recording_of(file), reading, with_remarks=with_remarks)
+            except NotLabelsError:
+                others.append(file)
+    if unreachable:
+        log.warning("%s: %d folders or links in it cannot be read: %s", folder, len(unreachable), some_of(unreachable))
     if not parts:
         raise EarmarkError(f"{folder}: there are no label files in it" + f", only {some_of(others)}" * bool(others))
     if others:
@@ -207,12 +196,28 @@ def _with_spans(events: Events, spans: Mapping[str, list[Span]]) -> Events:
     return replace(events, reviewed={**events.reviewed, **more})
 
 
-def _with_durations(events: Events, source: Any) -> Events:
-    durations = read_durations(source)
+def with_durations(events: Events, source: DurationsLike, reading: LabelReading, needed: Bools | bool = True) -> Events:
+    """A recording that is not `needed` may lack one."""
+    durations = read_durations(source, reading.encoding)
     where = os.fspath(source) if isinstance(source, str | os.PathLike) else "the durations"
     found = match_recordings(events.recordings, list(durations))
-    if missing := [name for name, index in zip(events.recordings, found, strict=True) if index < 0]:
+    if missing := list(compress(events.recordings, (found < 0) & needed)):
         raise EarmarkError(f"{where}: there is no duration for {len(missing)} recordings: {some_of(missing)}")
-    if spare := len(durations) - len(found):
+    if spare := len(durations) - np.count_nonzero(found >= 0):
         log.info("%s: left out %d recordings without labels (a row with only a name means no events)", where, spare)
-    return replace(events, durations=np.array(list(durations.values()))[found])
+    return replace(events, durations=np.array([*durations.values(), 0.0])[found])
+
+
+def _durations_of_audio(folder: PathLike) -> dict[str, float]:
+    from earmark.audio.files import find_audio
+    from earmark.audio.reading import audio_info
+
+    durations, faults = {}, []
+    for name, path in find_audio(folder).items():
+        try:
+            durations[name] = audio_info(path).duration
+        except EarmarkError as error:
+            faults.append(error)
+    if faults:
+        log.warning("%d files give no duration: %s", len(faults), some_of(faults, 3))
+    return durations

@@ -10,10 +10,9 @@ from typing import Any, TextIO
 from praatio.utilities import textgrid_io
 
 from earmark.core.errors import EarmarkError
-from earmark.formats.events.audacity import without_points
 from earmark.formats.tables.rows import Sheet
 from earmark.formats.tables.table import Table
-from earmark.formats.text import read_text, unquoted
+from earmark.formats.text import unquoted
 
 # Praat reads only texts in quotes, free-standing numbers and flags, so its long and short forms are one format.
 # praatio's reader is not used: it drops minus signs, and stops quietly where a file is cut short.
@@ -21,8 +20,7 @@ _TOKENS = re.compile(r'!.*|("(?:[^"]++|"")*+"?|(?<![^\s=])(?:[-+]?\.?\d\S*|<\w+>
 _TIMES_IN_ENTRY = {"IntervalTier": 2, "TextTier": 1}
 
 
-def read_textgrid(path: Path) -> Table:
-    text = read_text(path)
+def parse_textgrid(text: str, path: Path) -> Table:
     tokens = filter(None, _TOKENS.findall(text))
     try:
         rows = _entries(tokens) if text.strip() else []
@@ -32,7 +30,7 @@ def read_textgrid(path: Path) -> Table:
         raise EarmarkError(f"{path}: this is not a TextGrid as Praat saves it in a text file") from None
     if next(tokens, None):
         raise EarmarkError(f"{path}: the file has more tiers or intervals than it says")
-    return without_points(Table.from_rows(str(path), ["onset", "offset", "event_label"], rows))
+    return Table.from_rows(str(path), ["onset", "offset", "event_label"], rows)
 
 
 def _entries(tokens: Iterator[str]) -> list[tuple[str, str, str]]:

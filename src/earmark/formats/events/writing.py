@@ -1,23 +1,21 @@
 """Writing events, all at once or piece by piece, in any format."""
 
-import filecmp
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
-from tempfile import TemporaryDirectory
 
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
-from earmark.core.files import PathLike, atomic
+from earmark.core.files import PathLike
 from earmark.core.inputs import Destination
 from earmark.formats.events import FORMATS
 from earmark.formats.folders import file_for, files_for
-from earmark.formats.replacing import refuse_events_over
+from earmark.formats.replacing import Output
 from earmark.formats.tables.rows import ExtraColumns, Row, Sheet, sheet_of
 
 log = logging.getLogger(__name__)
@@ -32,6 +30,7 @@ def write_events(
     *,
     format: str | None = None,
     extra: ExtraColumns | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Write events in any format.
 
@@ -46,6 +45,8 @@ def write_events(
         tsv, csv, json, parquet, raven, audacity, textgrid or rttm. By default, the one that the suffix names.
     extra
         A function that gives further columns of text for a piece, with a cell per event. Tables and Raven hold them.
+    overwrite
+        Replace labels, or any other file than unchanged detections that this function wrote.
 
     Examples
     --------
@@ -53,8 +54,16 @@ def write_events(
     filename,onset,offset,event_label
     yard.wav,1.0,2.5,dog
     """
-    name = format_of(destination, format)
+    write_to(None if destination is None else Output(destination, "events", overwrite), events, format, extra)
+
+
+def write_to(
+    output: Output | None, events: Events | Iterable[Events], format: str | None, extra: ExtraColumns | None = None
+) -> None:
+    name = format_of(output and output.path, format)
     sheet = sheet_of([events] if isinstance(events, Events) else events, extra)
+    if output and ("confidence" not in sheet.columns or "reviewed_onset" in sheet.columns):
+        output = replace(output, kind=None)  # labels and reviews are somebody's work, whoever wrote the file
     if not FORMATS[name].is_table and {"event_labels", "reviewed_onset"} & set(sheet.columns):
         raise EarmarkError(
             f"{name} cannot hold tags or reviewed spans, and without them unheard audio would pass for silence: "
@@ -64,21 +73,26 @@ def write_events(
         log.info("%s cannot mark candidates, so only the detected ones are written", name)
         rows = (Row(row.filename, row.duration) if row.detected is False else row for row in sheet.rows)
         sheet = replace(sheet, rows=rows)
-    if destination is not None and is_folder(destination):
-        _write_folder(sheet, Path(destination), name)
-    elif destination is not None:
-        with atomic(destination) as draft:
+    if output and is_folder(output.path):
+        _write_folder(sheet, output, name)
+    elif output:
+        with output.file() as draft:
             if isinstance(events, Events) and name in ("tsv", "csv", "parquet") and _is_large_and_plain(events, sheet):
                 from earmark.formats.tables.large import write_plain_table
 
                 write_plain_table(events, sheet.header, draft, name)
             else:
                 _write(sheet, draft, name)
-            refuse_events_over(destination, draft, are_detections="confidence" in sheet.columns)
     elif name == "parquet":
         raise EarmarkError("Parquet cannot go to standard output: name a file")
     else:
         _write(sheet, None, name)
+
+
+def check_output(output: Output, recordings: Collection[str], format: str | None) -> None:
+    """Stop before finding these recordings' events, if they could not be written."""
+    name = format_of(output.path, format)
+    output.check(files_for(recordings, FORMATS[name].suffix) if is_folder(output.path) else None)
 
 
 def is_folder(destination: PathLike) -> bool:
@@ -132,22 +146,12 @@ def _of_one_recording(rows: Iterator[Row], name: str) -> Iterator[Row]:
         yield from group
 
 
-def _write_folder(sheet: Sheet, folder: Path, name: str) -> None:
-    """Nothing appears until all is written, and labels that are already there are never replaced."""
+def _write_folder(sheet: Sheet, output: Output, name: str) -> None:
     suffix, recordings = FORMATS[name].suffix, []
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder) as drafts:
+    with output.folder() as drafts:
         for recording, rows in groupby(sheet.rows, lambda row: row.filename):
             recordings.append(recording)
             draft = drafts / file_for(recording, suffix)
             draft.parent.mkdir(parents=True, exist_ok=True)
             _write(replace(sheet, rows=rows), draft, name)
-        files = files_for(recordings, suffix)
-        for file in files:
-            if (folder / file).exists() and not filecmp.cmp(drafts / file, folder / file, shallow=False):
-                raise EarmarkError(
-                    f"{folder / file} exists and holds other labels: remove it, or choose another folder"
-                )
-        for file in files:
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (drafts / file).replace(folder / file)
+        files_for(recordings, suffix)  # two recordings must not have shared one

@@ -9,7 +9,6 @@ import numpy as np
 
 from earmark.core.arrays import Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError, some_of
-from earmark.core.files import atomic
 from earmark.core.scores import Scores
 from earmark.formats.folders import files_for
 from earmark.formats.tables.delimited import read_table
@@ -73,7 +72,8 @@ def write_score_tables(scores: Scores, folder: Path) -> None:
         edges = scores.edges_of(index)
         # In float64, whose digits give any reader the very same number.
         cells = np.column_stack([edges[:-1], edges[1:], scores.values_of(index)]).astype(np.float64, copy=False)
-        with atomic(folder / file) as draft, draft.open("w", encoding="utf-8", newline="") as out:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / file).open("w", encoding="utf-8", newline="") as out:
             csv.writer(out, delimiter="\t", lineterminator="\n").writerow(["onset", "offset", *scores.classes])
             for first in range(0, len(cells), 1 << 14):
                 frames = pl.from_numpy(cells[first : first + (1 << 14)], orient="row")

@@ -1,7 +1,9 @@
 """Reading and writing frame scores: a folder of DCASE tables, or one `.npz`."""
 
+import json
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +13,19 @@ from earmark.core.errors import EarmarkError, some_of
 from earmark.core.files import PathLike, atomic, files_below
 from earmark.core.inputs import ScoresLike
 from earmark.core.limits import MAX_CLASSES, MAX_ROWS, check_count, check_unpacked
-from earmark.core.scores import Scores
+from earmark.core.scores import Scores, one_model
 from earmark.formats.folders import files_for
-from earmark.formats.replacing import kept
+from earmark.formats.replacing import Output
 from earmark.formats.scores.dcase import in_one_set, read_score_tables, scores_of_frame, write_score_tables
 from earmark.formats.tables.delimited import read_table
 from earmark.formats.tables.table import ROLES, is_number, plain
+from earmark.formats.text import read_json
 
 VERSION = 1
 _NUMBERS = ("version", "scores", "offsets", "edges", "durations", "clip_scores")
-_NAMES = {"ids": MAX_ROWS, "classes": MAX_CLASSES}
+_NAMES = {"ids": MAX_ROWS, "classes": MAX_CLASSES, "model": 1}
+_MODELS_FILE = ".earmark-models"
+"""In a folder of tables: which model gave each."""
 
 
 def read_runs(runs: ScoresLike | Sequence[ScoresLike]) -> list[Scores]:
@@ -57,11 +62,12 @@ def read_scores(source: ScoresLike) -> Scores:
     path = Path(source)
     if not path.exists():
         raise EarmarkError(f"{path}: no such file or folder")
-    if path.suffix.lower() == ".npz" and not path.is_dir():
+    if is_npz(path) and not path.is_dir():
         return _read_npz(path)
     if not (files := _tables_in(path)):
         raise EarmarkError(f"{path}: there are no score tables (.tsv) in it")
-    return read_score_tables(files)
+    scores = read_score_tables(files)
+    return replace(scores, model=one_model(map(_models_in(path).get, files)))
 
 
 def holds_scores(source: Any) -> bool:
@@ -75,7 +81,7 @@ def holds_scores(source: Any) -> bool:
     if not isinstance(source, str | os.PathLike):
         return isinstance(source, Scores)
     path = Path(source)
-    if path.suffix.lower() == ".npz":
+    if is_npz(path):
         return True
     first = next(iter(_tables_in(path).values()), None)
     if first is None or first.suffix.lower() not in (".tsv", ".csv") or not first.is_file():
@@ -98,7 +104,7 @@ def holds_scores(source: Any) -> bool:
     )
 
 
-def write_scores(scores: Scores, path: PathLike) -> None:
+def write_scores(scores: Scores, path: PathLike, *, overwrite: bool = False) -> None:
     """Write frame scores, keeping every value exactly.
 
     Parameters
@@ -107,14 +113,24 @@ def write_scores(scores: Scores, path: PathLike) -> None:
         The scores.
     path
         An .npz file, or a folder for a table per recording. Tables have no place for durations and clip scores.
+    overwrite
+        Replace any other file than unchanged scores that this function wrote.
 
     Examples
     --------
     >>> earmark.write_scores(scores, "scores.npz")
     """
-    if Path(path).suffix.lower() != ".npz":
-        refuse_scores_over(path, scores.recordings)
-        write_score_tables(scores, Path(path))
+    write_scores_to(Output(path, "scores", overwrite), scores)
+
+
+def write_scores_to(output: Output, scores: Scores) -> None:
+    if not is_npz(output.path):
+        with output.folder() as drafts:
+            write_score_tables(scores, drafts)
+        models = _models_in(Path(output.path)) | dict.fromkeys(_table_names(scores.recordings), scores.model)
+        if any(models.values()) or Path(output.path, _MODELS_FILE).exists():
+            with atomic(Path(output.path, _MODELS_FILE)) as draft:
+                draft.write_text(json.dumps(models))
         return
     arrays: dict[str, Any] = {
         "version": VERSION,
@@ -125,16 +141,22 @@ def write_scores(scores: Scores, path: PathLike) -> None:
         "classes": scores.classes,
         "durations": scores.durations,
         "clip_scores": scores.clip_scores,
+        "model": scores.model,
     }
-    with atomic(path) as draft, draft.open("wb") as file:
+    with output.file() as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
 
 
-def refuse_scores_over(folder: PathLike, recordings: Collection[str]) -> None:
-    """Stop before score tables replace anything but score tables. Labels have the very same file names."""
-    for file in (Path(folder, name) for name in files_for(recordings, ".tsv")):
-        if file.is_file() and file.stat().st_size and not holds_scores(file):
-            raise kept(file, "not a table of scores")
+def is_npz(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".npz"
+
+
+def _table_names(recordings: Collection[str]) -> list[str]:
+    return [file.as_posix() for file in files_for(recordings, "")]
+
+
+def _models_in(folder: Path) -> dict[str, str | None]:
+    return dict(read_json(path)) if (path := folder / _MODELS_FILE).is_file() else {}
 
 
 def _tables_in(path: Path) -> dict[str, Path]:
@@ -174,6 +196,7 @@ def _from_arrays(arrays: Mapping[str, Any], present: list[str]) -> Scores:
     values, edges = arrays["scores"], arrays["edges"]
     recordings, classes = _names(arrays["ids"], "ids"), _names(arrays["classes"], "classes")
     optional = {name: arrays[name] for name in ("durations", "clip_scores") if name in arrays}
+    model = _names(arrays["model"], "model")[0] if "model" in arrays and "version" in arrays else None
     if "durations" in optional:
         optional["durations"] = optional["durations"].astype(np.float64)
     if "offsets" not in arrays:
@@ -186,7 +209,7 @@ def _from_arrays(arrays: Mapping[str, Any], present: list[str]) -> Scores:
     if shapes != expected or bounds[0] or (np.diff(bounds) < 1).any() or (bounds != arrays["offsets"]).any():
         raise EarmarkError("the scores, edges, ids and classes do not fit the offsets")
     values = np.ascontiguousarray(values, np.float64 if values.itemsize > 4 else np.float32)
-    return Scores(values, edges.astype(np.float64), bounds, recordings, classes, **optional).checked()
+    return Scores(values, edges.astype(np.float64), bounds, recordings, classes, **optional, model=model).checked()
 
 
 def _names(array: Any, key: str) -> tuple[str, ...]:

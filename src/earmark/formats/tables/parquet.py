@@ -30,8 +30,8 @@ def read_parquet(path: Path) -> Table:
 
 
 def write_parquet(sheet: Sheet, path: Path) -> None:
-    types = {"detected": pl.Boolean(), **dict.fromkeys(NUMBER_ROLES, pl.Float64())}
-    schema = {name: types.get(name, pl.String()) for name in sheet.header}
+    types = {"detected": pl.Boolean(), "channel": pl.Int64(), **dict.fromkeys(NUMBER_ROLES, pl.Float64())}
+    schema = {name: types.get(name, pl.String()) if name in sheet.columns else pl.String() for name in sheet.header}
     cells = sheet.cells()
     # A Parquet file cannot be appended to, so the rows wait on disk.
     with TemporaryDirectory(prefix=".", dir=path.parent) as folder:

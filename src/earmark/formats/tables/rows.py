@@ -32,6 +32,7 @@ class Row(NamedTuple):
     detected: bool | None = None
     low_hz: float | None = None
     high_hz: float | None = None
+    channel: int | None = None
     extra: tuple[str, ...] = ()
     event_labels: str | None = None
     reviewed_onset: float | None = None
@@ -96,6 +97,7 @@ def _columns_of(events: Events) -> set[str]:
         "confidence": events.confidences is not None,
         "detected": events.detected is not None,
         "low_hz high_hz": events.low_hz is not None or events.high_hz is not None,
+        "channel": events.channels is not None,
         "event_labels": events.tags,
         "reviewed_onset reviewed_offset reviewed_label": events.reviewed,
     }
@@ -126,7 +128,8 @@ def _rows(pieces: Iterable[Events], columns: set[str], extra: ExtraColumns | Non
 def event_columns(events: Events) -> dict[str, Any]:
     """The columns that hold no text, in the order of `Row`. An absent one is None."""
     onsets, offsets = (np.round(times.astype(np.float64), TIME_DECIMALS) for times in (events.onsets, events.offsets))
-    band = {"low_hz": events.low_hz, "high_hz": events.high_hz}
+    channels = None if events.channels is None else np.nan_to_num(events.channels, nan=1).astype(np.int64)
+    band = {"low_hz": events.low_hz, "high_hz": events.high_hz, "channel": channels}
     return {"onset": onsets, "offset": offsets, "confidence": events.confidences, "detected": events.detected, **band}
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -15,8 +15,8 @@ from earmark.core.errors import EarmarkError, some_of
 
 # Each of our columns, and what other tools and people call it, as `plain` spells them.
 _OTHER_NAMES = {
-    "filename": "file file_name audio_file audio_filename audio_path audio audio_id sound_file sound_files wav wav_file"
-    " recording recording_id clip clip_id segment_id path filepath file_path fname",
+    "filename": "file file_name audio_file audio_filename audiofilename audio_path audio audio_id sound_file"
+    " sound_files wav wav_file recording recording_id clip clip_id segment_id path filepath file_path fname",
     "onset": "start start_time starttime begin begin_time onset_time time_start t_start tmin xmin",
     "offset": "end end_time endtime stop stop_time offset_time time_end t_end tmax xmax",
     "duration": "length dur delta_time",
@@ -25,6 +25,7 @@ _OTHER_NAMES = {
     "event_labels": "labels tags classes",
     "confidence": "score probability prob conf",
     "detected": "",
+    "channel": "",
     "low_hz": "low_freq low_frequency freq_low min_freq freq_min fmin",
     "high_hz": "high_freq high_frequency freq_high max_freq_hz freq_max fmax",
     "reviewed_onset": "",
@@ -38,6 +39,8 @@ MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-"
 CELL_BYTES = 16
 """The least that a cell takes while a table is read."""
 _LONGEST_NUMBER = 400
+_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
+_TIME_ROLES = ("onset", "offset", "duration", "reviewed_onset", "reviewed_offset")
 _NESTED = (list, tuple, set, frozenset, dict, np.ndarray)
 
 
@@ -60,6 +63,10 @@ def is_number(cell: str) -> bool:
     return re.fullmatch(r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*", cell) is not None
 
 
+def is_time(cell: str) -> bool:
+    return is_number(cell) or _CLOCK.fullmatch(cell.strip()) is not None
+
+
 def join_tags(tags: Iterable[object]) -> str:
     """Several labels as one cell.
 
@@ -79,6 +86,8 @@ class Table:
     columns: Mapping[str, Sequence[Any]]
     row_numbers: Sequence[int]
     """What a message calls each row: in a text file, its line."""
+    remarks: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """Further columns, whose names mean nothing of ours. A user may still choose one for the labels."""
 
     @classmethod
     def from_rows(
@@ -104,8 +113,18 @@ class Table:
     def take(self, rows: Sequence[int]) -> Self:
         if list(rows) == list(range(len(self))):
             return self
-        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
-        return replace(self, columns=columns, row_numbers=[self.row_numbers[row] for row in rows])
+        columns, remarks = (
+            {name: [cells[row] for row in rows] for name, cells in part.items()}
+            for part in (self.columns, self.remarks)
+        )
+        return replace(self, columns=columns, remarks=remarks, row_numbers=[self.row_numbers[row] for row in rows])
+
+    def with_events(self, events: Sequence[tuple[int, str, float, float]]) -> Self:
+        """A row for each of these: a row of this table, with a label, an onset and an offset in place of its own."""
+        rows, labels, onsets, offsets = zip(*events, strict=True) if events else [()] * 4
+        table, times = self.take(rows), {self.find(role) for role in ("onset", "offset", "duration")}
+        columns = {name: cells for name, cells in table.columns.items() if name not in times}
+        return replace(table, columns=columns | {"event_label": labels, "onset": onsets, "offset": offsets})
 
     def error(self, row: int, cause: str) -> EarmarkError:
         return EarmarkError(f"{self.source}, row {self.row_numbers[row]}: {cause}")
@@ -117,31 +136,43 @@ class Table:
 
     def headers_like(self, name: str) -> list[str]:
         """The headers that a user may mean by this name, whatever their case and punctuation."""
-        return [header for header in self.columns if plain(header) == plain(name)]
+        return [header for header in (*self.columns, *self.remarks) if plain(header) == plain(name)]
 
     def find(self, role: str) -> str | None:
         """The header of one of our columns, if the table has it."""
         found = self.headers_for(role)
         if len(found) > 1:
-            raise EarmarkError(f"{self.source}: any of {some_of(found)} could be the {role}; call that one '{role}'")
+            raise EarmarkError(
+                f"{self.source}: any of {some_of(found)} could be the {role}: choose with --columns {role}=NAME"
+            )
         return found[0] if found else None
 
     def require(self, role: str) -> str:
         if (header := self.find(role)) is None:
-            raise EarmarkError(f"{self.source}: there is no '{role}' column, only {some_of(self.columns, 12)}")
+            raise EarmarkError(
+                f"{self.source}: there is no '{role}' column, only {some_of(self.columns, 12)}"
+                f" (--columns {role}=NAME chooses one)"
+            )
         return header
 
     def texts(self, header: str | None) -> list[str]:
         """A column as text. Empty cells, and all cells of a column that is absent, are ''."""
         if header is None:
             return [""] * len(self)
-        cells = self.columns[header]
+        cells = self.columns[header] if header in self.columns else self.remarks[header]
         try:
             return list(map(str.strip, cells))
         except TypeError:
             return [
                 cell.strip() if type(cell) is str else self._text(cell, row, header) for row, cell in enumerate(cells)
             ]
+
+    def first_texts(self, headers: Sequence[str]) -> list[str]:
+        """Each row's first cell in these columns that is not empty."""
+        texts = self.texts(next(iter(headers), None))
+        for header in headers[1:]:
+            texts = [first or other for first, other in zip(texts, self.texts(header), strict=True)]
+        return texts
 
     def has_numbers(self, header: str) -> bool:
         return any(is_number(self._text(cell, row, header)) for row, cell in enumerate(self.columns[header]))
@@ -178,11 +209,20 @@ class Table:
         has_points = any("." in cell and "," not in cell for cell in cells)
         has_commas = any(re.search(r",(?!\d{3}\b)\d+$", cell) for cell in cells if "," in cell)
         values = np.full(len(self), np.nan)
+        is_times = ROLES.get(plain(header)) in _TIME_ROLES or plain(header) == "file_offset"
         for row, cell in enumerate(cells):
             if cell.lower() in MISSING:
                 continue
             if len(cell) > _LONGEST_NUMBER:
                 raise self.error(row, f"the {header} '{cell[:20]}...' is too long for a number")
+            if is_times and (clock := _CLOCK.fullmatch(cell)):
+                hours, minutes, seconds = clock.groups()
+                if hours is None and seconds.isdigit():
+                    raise self.error(
+                        row, f"the {header} '{cell}' could be minutes or hours: write 0:{cell} or {cell}:00"
+                    )
+                values[row] = round(3600 * int(hours or 0) + 60 * int(minutes) + float(seconds.replace(",", ".")), 9)
+                continue
             if has_points and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
                 raise self.error(row, f"the comma in the {header} '{cell}' could mark decimals or thousands")
             if has_commas and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
@@ -192,7 +232,7 @@ class Table:
             try:
                 values[row] = float(ungrouped.replace(",", "."))
             except ValueError:
-                unit = " of seconds" if ROLES.get(plain(header)) in ("onset", "offset", "duration") else ""
+                unit = " of seconds" if is_times else ""
                 raise self.error(row, f"the {header} '{cell}' is not a number{unit}") from None
         return values
 
