@@ -3,7 +3,7 @@ BIN := .venv/bin
 OLDEST ?= .venv-oldest
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test test-oldest lint
+.PHONY: demo gpu-check test test-oldest lint
 
 demo: .venv/installed
 	$(BIN)/earmark demo
@@ -14,6 +14,10 @@ test: .venv/installed-dev
 # Not part of CI, as this torch is a download of several GB.
 test-oldest: $(OLDEST)/installed
 	$(OLDEST)/bin/pytest
+
+# Without a GPU it runs at a small size, which is how CI keeps it working.
+gpu-check: .venv/installed
+	$(BIN)/python -m benchmarks.gpu
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -104,15 +104,18 @@ def random_pair(seed):
     return ours, published, torch.randn(3, rng.randint(9, 70), 2 ** len(settings.widths))
 
 
-# Compiled kernels take float32 on the CPU. In float64 the same layers run as they do on a GPU.
+# Compiled kernels take float32 on the CPU. In float64 the same layers run in plain torch.
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("seed", range(12))
 def test_scores_gradients_and_statistics_match_the_plain_formula(seed, training, dtype):
     ours, published, features = random_pair(seed)
-    ours.to(dtype).train(training)
-    published.double().train(training)
-    outputs, expected = ours(features.to(dtype)), published(features.double())
+    assert_matches_the_plain_formula(ours.to(dtype), published, features, training)
+
+
+def assert_matches_the_plain_formula(ours, published, features, training):
+    outputs = [scores.cpu() for scores in ours.train(training)(features.to(ours.frame_head.weight))]
+    expected = published.double().train(training)(features.double())
     directions = [torch.randn_like(scores) for scores in expected]
     for scores in (outputs, expected):
         sum((own * direction).sum() for own, direction in zip(scores, directions, strict=True)).backward()

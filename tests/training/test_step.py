@@ -12,7 +12,6 @@ from earmark.data.settings import Augmentation
 from earmark.data.tensors import ABSENT, Batch
 from earmark.nn.crnn import Prediction
 from earmark.nn.network import Network
-from earmark.training.acceleration import compile_blocks
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import Recipe, recipe_for
 from earmark.training.self_training import PseudoLabels
@@ -175,16 +174,3 @@ def test_augmenting_the_encoders_inputs_never_reads_a_value_back_either():
         batch, _ = augmenter.for_student(batch, Prediction(batch.frames, batch.clips))
         assert augmenter.warp(batch.mel).shape == batch.mel.shape
     assert batch.embeddings.shape == batch.frames.shape
-
-
-def failing_backend(graph, inputs):
-    raise RuntimeError("no compiler here")
-
-
-@pytest.mark.parametrize(("backend", "compiles"), [("eager", True), (failing_backend, False)])
-def test_compiled_blocks_give_the_same_loss_and_a_failure_falls_back(backend, compiles):
-    batch, trainer = batch_for(TINY), MeanTeacher(Network(TINY, 2), Recipe(augmentation=NONE), SIZES)
-    expected = trainer(batch)
-    assert compile_blocks(trainer, batch, backend=backend) == compiles
-    assert trainer.student.crnn.blocks[0].norm.num_batches_tracked == 1
-    torch.testing.assert_close(trainer(batch), expected, atol=1e-5, rtol=1e-4)

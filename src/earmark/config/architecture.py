@@ -70,6 +70,15 @@ class BlockShape(NamedTuple):
     def static(self) -> int:
         return self.outputs - len(self.branches) * self.branch_width
 
+    @property
+    def kernels(self) -> list[tuple[int, int, int]]:
+        """Each basis kernel's dilation, branch and place in that branch, in the order of their weights."""
+        return sorted(
+            (dilation, branch, kernel)
+            for branch, dilations in enumerate(self.branches)
+            for kernel, dilation in enumerate(dilations)
+        )
+
 
 class NetworkSettings(Settings):
     """CRNN, FDY, DFD, PFD, MFD and MDFD, which differ only in their branches. The defaults are the paper's CRNN."""

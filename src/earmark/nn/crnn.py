@@ -1,5 +1,6 @@
 """The MDFD paper's family of networks: convolutional blocks, a bidirectional GRU and two heads."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -34,29 +35,40 @@ class Block(nn.Module):
         self.dropout, self.pooling = settings.block_dropout, shape.pooling
 
     def forward(self, x: Tensor) -> Tensor:
-        y, dropout = self.conv(x), self.dropout if self.training else 0.0
+        dropout = self.dropout if self.training else 0.0
+        if self.conv.suits_gpu_kernels(x):
+            return self._on_gpu(x, dropout)
+        y = self.conv(x)
         if has_kernels_for(y):
-            mean, variance = self._moments(y)
+            mean, spread = self._statistics(lambda: channel_moments(y), y.numel() // y.shape[1])
             parameters = self.norm.weight, self.norm.bias, self.gate.weight, self.gate.bias
-            spread = (variance + self.norm.eps).sqrt()
             out: Tensor = GateAndPool.apply(y, *parameters, mean, spread, self.training, dropout, self.pooling[0])
             return out
         z = self.norm(y)
         gated = z * self.gate(z.movedim(1, -1)).sigmoid().movedim(-1, 1)
         return nn.functional.avg_pool2d(nn.functional.dropout(gated, dropout, self.training), self.pooling)
 
-    def _moments(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        """What `self.norm` would normalise by, with its running statistics kept as it would keep them."""
+    def _on_gpu(self, x: Tensor, dropout: float) -> Tensor:
+        from earmark.nn.gpu.gating import gate_and_pool
+
+        y, powers = self.conv.on_gpu(x)
+        mean, spread = self._statistics(lambda: (powers[0], (powers[1] - powers[0] ** 2).relu()), y.shape[:3].numel())
+        scale = self.norm.weight / spread
+        return gate_and_pool(y, scale, self.norm.bias - mean * scale, self.gate, dropout, self.pooling[0])
+
+    def _statistics(self, moments: Callable[[], tuple[Tensor, Tensor]], count: int) -> tuple[Tensor, Tensor]:
+        """The mean and spread that `self.norm` would normalise by, with its running ones kept as it would keep them.
+
+        `moments` gives the batch's mean and variance, over `count` values for each channel.
+        """
         norm: Any = self.norm  # torch types its statistics as optional
-        if not self.training:
-            return norm.running_mean, norm.running_var
-        mean, variance = channel_moments(y)
-        count = y.numel() // len(mean)
-        norm.num_batches_tracked += 1
-        momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
-        norm.running_mean.lerp_(mean, momentum)
-        norm.running_var.lerp_(variance * count / (count - 1), momentum)
-        return mean, variance
+        mean, variance = moments() if self.training else (norm.running_mean, norm.running_var)
+        if self.training:
+            norm.num_batches_tracked += 1
+            momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
+            norm.running_mean.lerp_(mean.detach(), momentum)
+            norm.running_var.lerp_(variance.detach() * count / (count - 1), momentum)
+        return mean, (variance + norm.eps).sqrt()
 
 
 class CRNN(nn.Module):

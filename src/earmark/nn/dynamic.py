@@ -9,6 +9,7 @@ from earmark.config.architecture import KERNELS, BlockShape
 from earmark.nn.cpu.convolution import Convolve
 from earmark.nn.cpu.mixing import BasisRow, Plan
 from earmark.nn.cpu.tensors import has_kernels_for
+from earmark.nn.gpu import MAX_DILATIONS, has_gpu_kernels_for
 
 TEMPERATURE = 45
 
@@ -33,19 +34,14 @@ class DynamicConv(nn.Module):
     """A 3×3 convolution of clip × channel × time × bin tensors: static channels, then each dynamic branch's.
 
     `weight` is row × frequency tap × time tap × input channel. Its rows are the static channels, then the basis
-    kernels in the order of `kernels`. Without branches this is a plain convolution, and only then has a bias.
+    kernels in the order of `shape.kernels`. Without branches this is a plain convolution, and only then has a bias.
     """
 
     def __init__(self, shape: BlockShape, *, dilate_time: bool = False) -> None:
         super().__init__()
         self.shape = shape
-        self.kernels = sorted(
-            (dilation, branch, kernel)
-            for branch, dilations in enumerate(shape.branches)
-            for kernel, dilation in enumerate(dilations)
-        )
         rows = [BasisRow((1, 1), channel, gain=0) for channel in range(shape.static)]
-        for dilation, branch, kernel in self.kernels:
+        for dilation, branch, kernel in shape.kernels:
             first, gain = shape.static + branch * shape.branch_width, 1 + branch * KERNELS + kernel
             reach = (dilation if dilate_time else 1, dilation)
             rows += [BasisRow(reach, first + offset, gain) for offset in range(shape.branch_width)]
@@ -58,7 +54,19 @@ class DynamicConv(nn.Module):
         self.attention = KernelAttention(shape.inputs, len(shape.branches)) if shape.branches else None
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.suits_gpu_kernels(x):
+            return self.on_gpu(x)[0][..., : self.shape.outputs].permute(0, 3, 2, 1)
         return self._mix_kernels(x) if has_kernels_for(x) else self._mix_outputs(x)
+
+    def suits_gpu_kernels(self, x: Tensor) -> bool:
+        return len(self.rows_per_dilation) <= MAX_DILATIONS and has_gpu_kernels_for(x)
+
+    def on_gpu(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output as `nn.gpu` lays it out, and each channel's mean and mean square."""
+        from earmark.nn.gpu.mixing import convolve_and_mix
+
+        weights = dict(zip(self.rows_per_dilation, self.weight.split([*self.rows_per_dilation.values()]), strict=True))
+        return convolve_and_mix(x, weights, self.bias, self.attention(x) if self.attention else None, self.shape)
 
     def _mix_kernels(self, x: Tensor) -> Tensor:
         gains = x.new_ones(len(x), x.shape[3], 1)
@@ -69,7 +77,7 @@ class DynamicConv(nn.Module):
         return out
 
     def _mix_outputs(self, x: Tensor) -> Tensor:
-        """One convolution per dilation, which suits a GPU: kernels mixed per bin would take more memory than time."""
+        """In plain torch, for export and for devices without kernels."""
         channels_last = self.weight.permute(0, 3, 2, 1).contiguous(memory_format=torch.channels_last)
         weights = channels_last.split(list(self.rows_per_dilation.values()))
         outputs = [
@@ -82,7 +90,7 @@ class DynamicConv(nn.Module):
         parts = [part for output in outputs if output.shape[1] for part in output.split(self.shape.branch_width, 1)]
         attention = self.attention(x).to(static.dtype)
         terms: list[list[Tensor]] = [[] for _ in self.shape.branches]
-        for (_, branch, kernel), part in zip(self.kernels, parts, strict=True):
+        for (_, branch, kernel), part in zip(self.shape.kernels, parts, strict=True):
             terms[branch].append(part * attention[:, branch, kernel, None, None])
         branches = [sum(rest, first) for first, *rest in terms]
         return torch.cat([static, *branches] if self.shape.static else branches, 1)

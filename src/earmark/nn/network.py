@@ -1,5 +1,8 @@
 """A whole network: a window of audio in, scores out."""
 
+from copy import deepcopy
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
@@ -66,6 +69,12 @@ class Network(nn.Module):
 
     def classify(self, vectors: Tensor) -> Prediction:
         return self.crnn.classify(vectors) if self.architecture.has_crnn else self.head.forward(vectors)
+
+    def copy(self) -> Self:
+        copy = deepcopy(self)
+        if self.architecture.has_crnn:
+            copy.crnn.gru.flatten_parameters()  # or cuDNN would gather the weights anew in every call
+        return copy
 
     def each_encoder(self) -> list[Encoder]:
         return [encoder for encoder in self.encoders if isinstance(encoder, Encoder)]

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterator
-from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +16,9 @@ from earmark.core.events import count_examples
 from earmark.data.tensors import Batch
 from earmark.nn.network import Network
 from earmark.postprocessing.thresholds import noise_margin
-from earmark.training.acceleration import WORTH_COMPILING, CudaGraphStep, TrainingStep, compile_blocks
 from earmark.training.batches import Batches
 from earmark.training.checkpoint import TrainingState, load_checkpoint, save_checkpoint
+from earmark.training.cuda_graph import CudaGraphStep, TrainingStep
 from earmark.training.distributed import Processes
 from earmark.training.logger import TrainingLogger
 from earmark.training.mean_teacher import LOSSES, MeanTeacher
@@ -67,11 +66,12 @@ class Loop:
     def run(self, checkpoint: Path, fingerprint: str, logger: TrainingLogger, *, overwrite: bool) -> Outcome:
         """`overwrite` gives up another run's checkpoint."""
         state = self._start(checkpoint, fingerprint, overwrite)
-        to_accelerate = self.trainer.device.type == "cuda"
         if self.processes.count > 1:
             spare = bool(self.trainer.student.each_encoder())  # some encoders hold weights that they never use
             self.forward = DistributedDataParallel(self.trainer, find_unused_parameters=spare)
             self.forward.broadcast_buffers = False  # as an argument, its name depends on torch's version
+        elif self.trainer.device.type == "cuda":  # a recording that failed in one process would leave others waiting
+            self.step = CudaGraphStep(self._plain_step, self.trainer)
         saved, count, stretches, step_seconds = time.monotonic(), 1, 0, 0.0
         while (validating := state.validations < self.validations) or state.step < state.steps:
             # A stretch ends at the next validation, so that where it falls does not depend on the clock.
@@ -93,14 +93,11 @@ class Loop:
             plan = state.steps, state.validations, step_seconds
             state.steps, state.validations, step_seconds = self.processes.gather(plan)[0]
             count = max(int(STRETCH_SECONDS / max(step_seconds, 1e-3)), 1)
-            if to_accelerate and stretches >= 3:  # by now the steps' speed tells how long the run will be
-                self._accelerate(seconds_left=(state.steps - state.step) * step_seconds)
-                to_accelerate = False
             state.seconds = time.monotonic() - self.started
             if self.processes.is_main and time.monotonic() - saved >= self.settings.checkpoint_seconds:
                 save_checkpoint(checkpoint, self.trainer, state, self.best)
                 saved = time.monotonic()
-        validated = self._copy(self.trainer.student).eval()
+        validated = self.trainer.student.copy().eval()
         if self.best:
             validated.load_state_dict(self.best)
         if self.held_out and not self.all_batches:
@@ -158,12 +155,6 @@ class Loop:
     def _plain_step(self, batch: Batch) -> Tensor:
         return self.trainer.learn(self.forward(batch))
 
-    def _accelerate(self, seconds_left: float) -> None:
-        if seconds_left > WORTH_COMPILING:
-            compile_blocks(self.trainer, next(self._batches(range(1))))
-        if self.processes.count == 1:  # a recording that failed in one process would leave the others waiting
-            self.step = CudaGraphStep(self._plain_step)
-
     def _fit_in_time(self, state: TrainingState, step_seconds: float) -> None:
         """Set the number of steps, and pass over validations that would take more than a quarter of the time left."""
         assert self.settings.minutes
@@ -202,16 +193,10 @@ class Loop:
         logger.record_validation(state, self.held_out.metric, figures)
 
     def _for_use(self, network: Network) -> Network:
-        network = self._copy(network)
+        network = network.copy()
         if self.settings.refit_norms and network.architecture.has_crnn:
             self._refit_norms(network)
         return network.eval()
-
-    def _copy(self, network: Network) -> Network:
-        copy = deepcopy(network)
-        for module in copy.modules():
-            vars(module).pop("forward", None)  # a compiled one would still run the original
-        return copy
 
     @torch.no_grad()
     def _refit_norms(self, network: Network) -> None:

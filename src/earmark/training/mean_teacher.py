@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from typing import Any
 
 import torch
@@ -44,7 +43,7 @@ class MeanTeacher(nn.Module):
         self.version, self.pseudo_labels = recipe.version, pseudo_labels
         self.unlabelled = slice(sum(sizes[: LabelKind.UNLABELLED]), sum(sizes[: LabelKind.UNLABELLED + 1]))
         self.settings, self.autocast, self.device = recipe.training, bfloat16, next(network.parameters()).device
-        self.student, self.teacher = network.train(), deepcopy(network).train().requires_grad_(False)
+        self.student, self.teacher = network.train(), network.copy().train().requires_grad_(False)
         self.teacher.train(not pseudo_labels)  # a few unlabelled clips would give poor statistics for batch norm
         self.augmenter = Augmenter(recipe.augmentation, network.architecture, sizes).to(self.device)
         # Tensors, since a graph would freeze numbers.

@@ -5,7 +5,7 @@ import logging
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -75,7 +75,11 @@ def train(
     first = recipe.training.seed
     runs = {seed: folder if seeds == 1 else folder / f"seed-{seed}" for seed in range(first, first + seeds)}
 
-    with process_group(device) as processes, held(folder if processes.is_main else None, is_folder=True):
+    with (
+        process_group(device) as processes,
+        held(folder if processes.is_main else None, is_folder=True),
+        _explaining_gpu_memory(recipe),
+    ):
         data = _prepare(recipe, source, runs, processes, Path(cache or folder / _CACHE_FOLDER))
         for seed, run in runs.items():
             seeded = _seeded(data.recipe, seed)
@@ -100,6 +104,16 @@ def train(
     if not processes.local_rank:
         shutil.rmtree(folder / _CACHE_FOLDER, ignore_errors=True)
     return Trained(folder, provenances, best)
+
+
+@contextmanager
+def _explaining_gpu_memory(recipe: Recipe) -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError as error:
+        halves = ",".join(str(-(-size // 2)) for size in recipe.training.batch)
+        advice = f'lower training.batch, as with --set "training.batch=[{halves}]", or use --device cpu'
+        raise EarmarkError(f"the GPU's memory ran out: {advice}") from error
 
 
 def _prepare(

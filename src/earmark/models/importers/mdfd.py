@@ -75,7 +75,9 @@ def _convolution(conv: DynamicConv, source: _Tensors, prefix: str) -> dict[str, 
     if not branches:
         weight = source.take(f"{prefix}.weight", (len(conv.weight), inputs, 3, 3))
     elif f"{prefix}.weight" in source.unused and branches == 1 and not conv.shape.static:  # FDY and DFD
-        weight = source.take(f"{prefix}.weight", (len(conv.kernels), conv.shape.outputs, inputs, 3, 3)).flatten(0, 1)
+        weight = source.take(f"{prefix}.weight", (len(conv.shape.kernels), conv.shape.outputs, inputs, 3, 3)).flatten(
+            0, 1
+        )
         attentions = [f"{prefix}.attention"]
     else:
         groups = conv.rows_per_dilation.items()
