@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
+OLDEST_PYTHON ?= python3.12
 BIN := .venv/bin
 OLDEST ?= .venv-oldest
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
@@ -11,7 +12,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# Not part of CI, as this torch is a download of several GB.
+# Not part of CI, as it is a second torch of several GB.
 test-oldest: $(OLDEST)/installed
 	$(OLDEST)/bin/pytest
 
@@ -45,7 +46,7 @@ docs: .venv/installed-docs
 	touch $@ .venv/installed
 
 $(OLDEST)/bin/python:
-	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST_PYTHON) -m venv $(OLDEST)
 
 # Every dependency at its lower bound. The extras `encoders` and `export` need a newer torch, so their tests skip.
 $(OLDEST)/installed: pyproject.toml | $(OLDEST)/bin/python

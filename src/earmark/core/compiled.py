@@ -4,16 +4,13 @@ import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numba
 from numba.core import event
 
 log = logging.getLogger(__name__)
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 THREAD_MEMORY = 3 << 30
 """Bytes that the threads of one call may use together."""
@@ -22,9 +19,9 @@ _WORTH_A_THREAD = 4 << 20
 
 
 @overload
-def compiled(function: Kernel, /) -> Kernel: ...
+def compiled[Kernel: Callable[..., Any]](function: Kernel, /) -> Kernel: ...
 @overload
-def compiled(**options: Any) -> Callable[[Kernel], Kernel]: ...
+def compiled[Kernel: Callable[..., Any]](**options: Any) -> Callable[[Kernel], Kernel]: ...
 def compiled(function: Any = None, /, **options: Any) -> Any:
     """Compile on first use, keep the result on disk, and release the GIL while running. `options` go to numba.
 
@@ -40,17 +37,17 @@ def compiled(function: Any = None, /, **options: Any) -> Any:
         return njit()
 
 
-def allocation_free(function: Kernel) -> Kernel:
+def allocation_free[Kernel: Callable[..., Any]](function: Kernel) -> Kernel:
     """`compiled`, for a kernel that makes no arrays. Without reference counts, slices and helpers cost nothing."""
     return compiled(_nrt=False)(function)
 
 
-def inlined(function: Kernel) -> Kernel:
+def inlined[Kernel: Callable[..., Any]](function: Kernel) -> Kernel:
     """`allocation_free` for a helper that only kernels call."""
     return compiled(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
 
 
-def in_threads(
+def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], *, memory_each: int = _WORTH_A_THREAD
 ) -> list[Result]:
     """`work` on each item, in order, on as many cores as `NUMBA_NUM_THREADS` and the bytes that each needs allow."""

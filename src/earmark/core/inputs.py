@@ -3,7 +3,7 @@
 # Every command imports this module, so it imports nothing heavy.
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from earmark.core.files import PathLike
 
@@ -23,52 +23,52 @@ class DataFrame(Protocol):
     def columns(self) -> Iterable[Any]: ...
 
 
-Array: TypeAlias = Union["NDArray[Any]", "Tensor", Sequence[Any]]
+type Array = NDArray[Any] | Tensor | Sequence[Any]
 """An array, a tensor on any device, or nested lists."""
-Paths: TypeAlias = PathLike | Iterable[PathLike]
+type Paths = PathLike | Iterable[PathLike]
 """One file or folder, or several."""
-Audio: TypeAlias = Union[Paths, "NDArray[Any]", "Tensor", Mapping[str, PathLike | Array]]
+type Audio = Paths | NDArray[Any] | Tensor | Mapping[str, PathLike | Array]
 """Files or folders, the samples of one recording, or a dictionary from names to files or samples."""
-Destination: TypeAlias = PathLike
+type Destination = PathLike
 """A file to write, or a folder for a file per recording."""
-ModelLike: TypeAlias = PathLike
+type ModelLike = PathLike
 """A model's name or folder."""
-Models: TypeAlias = ModelLike | Sequence[ModelLike]
+type Models = ModelLike | Sequence[ModelLike]
 """A model's name or folder, or several for an ensemble."""
-Encoders: TypeAlias = PathLike | Sequence[PathLike]
+type Encoders = PathLike | Sequence[PathLike]
 """One pretrained encoder or several: built-in names, checkpoint files, or Hugging Face names or folders."""
-Labelled: TypeAlias = Literal["all", "until-last"] | PathLike
+type Labelled = Literal["all", "until-last"] | PathLike
 """Which audio was reviewed: all of it, each recording up to its last label, or the spans in a table."""
-ClassList: TypeAlias = PathLike | Sequence[str]
+type ClassList = PathLike | Sequence[str]
 """Class names, or a file with one per line."""
-Names: TypeAlias = str | Sequence[str]
+type Names = str | Sequence[str]
 """One name, or several."""
-Pairs: TypeAlias = Mapping[str, str] | Names
+type Pairs = Mapping[str, str] | Names
 """A dictionary, or texts such as `old=new`."""
-Threshold: TypeAlias = float | Mapping[str, float] | None
+type Threshold = float | Mapping[str, float] | None
 """One decision threshold for all classes, or one for each of some."""
-Precision: TypeAlias = Literal["auto", "float32", "bfloat16"]
+type Precision = Literal["auto", "float32", "bfloat16"]
 """The number format of a network's products."""
-Encoding: TypeAlias = Literal["u8", "s16le", "s24le", "s32le", "f32le"]
+type Encoding = Literal["u8", "s16le", "s24le", "s32le", "f32le"]
 """The format of bare PCM samples, by ffmpeg's name for it."""
 
-JsonObject: TypeAlias = dict[str, Any]
+type JsonObject = dict[str, Any]
 """A dictionary that `json.dumps` takes."""
-EventRow: TypeAlias = Sequence[Any]
+type EventRow = Sequence[Any]
 """`(filename, onset, offset, label)`, optionally followed by a confidence."""
-EventsLike: TypeAlias = Union[PathLike, "Events", DataFrame, Mapping[str, Sequence[Sequence[Any]]]]
+type EventsLike = PathLike | Events | DataFrame | Mapping[str, Sequence[Sequence[Any]]]
 """A label file or a folder of them, `Events`, a data frame, or `{recording: [(onset, offset, label), ...]}`."""
-ScoresLike: TypeAlias = Union[PathLike, "Scores", Mapping[str, DataFrame]]
+type ScoresLike = PathLike | Scores | Mapping[str, DataFrame]
 """A folder with a table per recording, an `.npz`, `Scores`, or a dictionary with a data frame per recording."""
-Predictions: TypeAlias = ScoresLike | EventsLike | Sequence[EventsLike]
+type Predictions = ScoresLike | EventsLike | Sequence[EventsLike]
 """Frame scores, events, or a list with the detections at each of many thresholds."""
-DurationsLike: TypeAlias = PathLike | DataFrame | Mapping[str, float]
+type DurationsLike = PathLike | DataFrame | Mapping[str, float]
 """A table of `filename` and `duration`, a folder of audio, or `{recording: seconds}`."""
-SpansLike: TypeAlias = PathLike | DataFrame | Mapping[str, Sequence[Sequence[Any]]]
+type SpansLike = PathLike | DataFrame | Mapping[str, Sequence[Sequence[Any]]]
 """A table of `filename`, `onset`, `offset` and optionally a label, or `{recording: [(onset, offset), ...]}`."""
-GroupsLike: TypeAlias = PathLike | DataFrame | Mapping[str, object]
+type GroupsLike = PathLike | DataFrame | Mapping[str, object]
 """A table with `filename` and a column of groups, or `{recording: group}`."""
-ParamsLike: TypeAlias = Union[PathLike, "Params", Mapping[str, Any]]
+type ParamsLike = PathLike | Params | Mapping[str, Any]
 """A file that `tune` wrote, a model's name or folder, `Params`, or the result of `Params.to_dict`."""
-SettingValues: TypeAlias = Mapping[str, float | str | Sequence[float | str]]
+type SettingValues = Mapping[str, float | str | Sequence[float | str]]
 """One value or several for each named setting of a post-processing method."""

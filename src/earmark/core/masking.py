@@ -1,13 +1,9 @@
 """Clip masking: a class counts in a frame only where its score for the whole clip passes the threshold too."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
-
-ClipScores = TypeVar("ClipScores")
 
 
 def mask_by_clip(frame_scores: Floats, clip_scores: Floats) -> Floats:
@@ -15,7 +11,7 @@ def mask_by_clip(frame_scores: Floats, clip_scores: Floats) -> Floats:
     return np.minimum(frame_scores, clip_scores)
 
 
-def require_clip_scores(clip_scores: ClipScores | None) -> ClipScores:
+def require_clip_scores[ClipScores](clip_scores: ClipScores | None) -> ClipScores:
     if clip_scores is None:
         raise EarmarkError("masking needs clip scores, and these frame scores come without them")
     return clip_scores

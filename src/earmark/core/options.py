@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from earmark.core.errors import EarmarkError, some_of
 
-Checked = TypeVar("Checked")
 
-
-def from_options(kind: type[Checked], options: Mapping[str, Any], owner: str) -> Checked:
+def from_options[Checked](kind: type[Checked], options: Mapping[str, Any], owner: str) -> Checked:
     """An instance of the dataclass `kind`. Numbers may be given as text, and `owner` begins any error."""
     if not options:
         return kind()

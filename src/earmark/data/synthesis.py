@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import soundfile
@@ -18,8 +17,6 @@ from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import Events
 from earmark.core.files import PathLike, atomic
 from earmark.formats.events.writing import write_events
-
-Choice = TypeVar("Choice")
 
 QUIET_DB = 30
 """A sound counts as over where its level is this far below its loudest 10 ms."""
@@ -152,7 +149,7 @@ def sounding_spans(audio: Floats, sample_rate: int) -> Ints:
     return np.array([(run[0], min(run[-1] + hop, len(audio))) for run in runs])
 
 
-def _one_of(choices: Sequence[Choice], rng: np.random.Generator) -> Choice:
+def _one_of[Choice](choices: Sequence[Choice], rng: np.random.Generator) -> Choice:
     return choices[int(rng.integers(len(choices)))]
 
 

@@ -1,14 +1,11 @@
 """Gathering the outcomes of many recordings, of which some may have failed."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeVar
 
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.scores import Scores
 from earmark.detection.recording import Outcome, Result
-
-Returned = TypeVar("Returned", bound=Events | Scores | None)
 
 
 class BadAudio(EarmarkError):
@@ -51,7 +48,7 @@ class Outcomes:
         if not found:
             self.checked(None)
 
-    def checked(self, result: Returned) -> Returned:
+    def checked[Returned: Events | Scores | None](self, result: Returned) -> Returned:
         """The result, or an error that lists the bad recordings and holds it."""
         if not self._failures:
             return result

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,6 @@ from earmark.metrics import matching
 from earmark.metrics.candidates import Candidates, candidates_of
 from earmark.metrics.sweep import ALARM, CHANGE, HIT, Changes, Sweep, filled, in_order
 from earmark.metrics.truth import Truth
-
-Known = TypeVar("Known")
 
 
 class Case:
@@ -33,19 +31,19 @@ class Case:
     def with_track(self, track: Track) -> "Case":
         return Case(track, self.truth, self.label)
 
-    @property
+    @cached_property
     def decided(self) -> "Case":
         """The case of the events that pass the decision threshold."""
-        return self._once("decided", lambda: self.with_track(self.track.decided()))
+        return self.with_track(self.track.decided())
 
-    @property
+    @cached_property
     def reviewed(self) -> Track:
         """The track, cut to the stretches with complete timed labels."""
-        return self._once("reviewed", lambda: self.truth.reviewed[self.label].cut(self.track))
+        return self.truth.reviewed[self.label].cut(self.track)
 
-    @property
+    @cached_property
     def candidates(self) -> Candidates:
-        return self._once("candidates", lambda: candidates_of(self.reviewed))
+        return candidates_of(self.reviewed)
 
     def down_to(self, alarms: Floats) -> "Case":
         """This case without frames so low that any threshold reaching them gives over `alarms` false alarms per sample.
@@ -70,8 +68,7 @@ class Case:
         """The sweep with these sorted changes, measured against the true events."""
         return Sweep(changes, self.truth.weights, self.truth.event_counts[self.label], self.truth.hours[self.label])
 
-    def _once(self, name: object, make: Callable[[], Known]) -> Known:
-        # Before Python 3.12, `cached_property` would make threads wait for each other's cases.
+    def _once[Known](self, name: object, make: Callable[[], Known]) -> Known:
         if name not in self._known:
             self._known[name] = make()
         known: Known = self._known[name]

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 from urllib.request import urlretrieve
 
 import platformdirs
@@ -15,7 +14,6 @@ from earmark.core.files import atomic
 
 log = logging.getLogger(__name__)
 
-Contents = TypeVar("Contents")
 TIMEOUT = 30
 """Seconds of silence after which a server counts as gone."""
 
@@ -24,7 +22,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("EARMARK_CACHE") or platformdirs.user_cache_path("earmark", False)).expanduser()
 
 
-def fetch(url: str, read: Callable[[Path], Contents], sha256: str | None = None) -> Contents:
+def fetch[Contents](url: str, read: Callable[[Path], Contents], sha256: str | None = None) -> Contents:
     """What `read` makes of a published file. It must raise `EarmarkError` for a wrong one.
 
     `EARMARK_MIRROR` is the URL of a folder that holds the same files, to be asked instead. A download must

@@ -5,15 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from torch import distributed
 
 from earmark.core.errors import EarmarkError
 from earmark.nn.devices import choose_device
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Processes:
         """The main process validates, reports and writes."""
         return self.rank == 0
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Each process's value, the main process's first."""
         values = [value] * self.count
         if self.count > 1:

@@ -38,7 +38,9 @@ def _rows_of(task: dict[str, Any], source: str) -> Iterator[list[Any]]:
         done = [each for each in done if each.get("ground_truth")] or done
         values = [result["value"] for each in done for result in each["result"] if "value" in result]
     else:
-        cells = [parse_json(cell, source) if isinstance(cell, str) and cell[:2] == "[{" else cell for cell in task.values()]
+        cells = [
+            parse_json(cell, source) if isinstance(cell, str) and cell[:2] == "[{" else cell for cell in task.values()
+        ]
         done = [task] if task["annotation_id"] not in (None, "") else []
         values = [value for cell in cells if isinstance(cell, list) for value in cell if isinstance(value, dict)]
     if not done:

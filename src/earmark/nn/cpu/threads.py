@@ -7,18 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice, pairwise
 from threading import Barrier, local
-from typing import TypeVar
 
 import numpy as np
 import torch
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _this_thread = local()
 
 
-def on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def on_each_core[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on as many threads as torch may use. In each of them, torch keeps to that one thread."""
     if hasattr(_this_thread, "pool"):
         yield from map(work, items)

@@ -7,7 +7,7 @@ import operator
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
@@ -16,7 +16,6 @@ from numba.extending import models, overload, register_model
 from earmark.core.arrays import Floats
 from earmark.core.compiled import compiled
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 Vector = Any
 """Has +, − and ×, with another vector or with a float32 on the right."""
 
@@ -32,14 +31,14 @@ ONE, FOUR, WIDE = (0,), (0,) * 4, (0,) * LANES
 _STAMP = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-def vectorised(kernel: Kernel, **options: Any) -> Kernel:
+def vectorised[Kernel: Callable[..., Any]](kernel: Kernel, **options: Any) -> Kernel:
     """Compile a kernel whose sums may be reordered, as SIMD needs. NaN and infinity keep their meaning."""
     # numba names a cache after its kernel and checks only the kernel's own file, yet these call each other.
     kernel.__qualname__ += f"_{_STAMP:08x}"
     return compiled(fastmath={"arcp", "contract", "nsz", "reassoc"}, **options)(kernel)
 
 
-def inlined(kernel: Kernel) -> Kernel:
+def inlined[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
     """`vectorised` for a helper that allocates nothing, and that only kernels call."""
     return vectorised(kernel, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
