@@ -80,10 +80,11 @@ def test_excerpts_lie_around_short_events_and_reviewed_spans():
 
 
 def test_targets_part_only_a_classs_close_neighbours():
-    rows = [("x", 1, 2, "a"), ("x", 2, 3, "a"), ("x", 3, 4, "b"), ("x", 3.2, 3.5, "b"), ("x", 6, 7, "a")]
+    rows = [("x", 1, 2, "a"), ("x", 2, 3, "a"), ("x", 3, 4, "b"), ("x", 3.2, 3.5, "b"), ("x", 6, 6.2, "a")]
+    rows += [("x", 6.2, 6.4, "a")]
     labels = Windows.of(earmark.Events.from_rows(rows, durations=[10]), FIELD).with_gaps(1.5).labels
-    assert labels.onsets == pytest.approx([1, 2.048, 3, 3.2, 6])
-    assert labels.offsets == pytest.approx([1.952, 3, 4, 3.5, 7])
+    assert labels.onsets == pytest.approx([1, 2.15, 3, 3.2, 6, 6.248])
+    assert labels.offsets == pytest.approx([1.85, 3, 4, 3.5, 6.152, 6.4])
 
 
 @pytest.mark.parametrize(("busy_clips", "teaches"), [(8, True), (2, False)])

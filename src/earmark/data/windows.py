@@ -11,6 +11,9 @@ from earmark.config.architecture import Architecture
 from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.events import Events, Span
 
+_GAP_SHARE = 0.3
+"""Of the shorter event. People place the edges of long events less exactly, which would blur a narrow gap away."""
+
 
 class LabelKind(IntEnum):
     STRONG = 0
@@ -116,14 +119,16 @@ class Windows:
         return targets.clip(max=1), known.clip(max=1)
 
     def with_gaps(self, frames: float) -> Self:
-        """With a class's events moved this many frames apart where they follow closely, or they would fuse."""
+        """With a class's events moved this many frames apart or more where they follow closely, or they would fuse."""
         labels = self.labels
         order = np.lexsort((labels.onsets, labels.labels, labels.owners))
         first, second = order[:-1], order[1:]
         lengths = labels.offsets - labels.onsets
-        cuts = (frames * self.frame_length - (labels.onsets[second] - labels.offsets[first])) / 2
+        shorter = np.minimum(lengths[first], lengths[second])
+        gaps = np.maximum(frames * self.frame_length, _GAP_SHARE * shorter)
+        cuts = (gaps - (labels.onsets[second] - labels.offsets[first])) / 2
         neighbours = (labels.owners[first] == labels.owners[second]) & (labels.labels[first] == labels.labels[second])
-        cuts *= neighbours & (cuts > 0) & (cuts < np.minimum(lengths[first], lengths[second]) / 3)
+        cuts *= neighbours & (cuts > 0) & (cuts < shorter / 3)
         onsets, offsets = labels.onsets.copy(), labels.offsets.copy()
         onsets[second] += cuts
         offsets[first] -= cuts

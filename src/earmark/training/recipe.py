@@ -51,7 +51,7 @@ class Training(Settings):
     frame_labels: Literal["touch", "share"] = "share"
     """A frame's target is 1 when an event touches it, or the share of it that events cover."""
     gap: float = Field(default=1.5, ge=0)
-    """Frames by which the targets part two events of a class that follow each other more closely."""
+    """Frames by which the targets part two events of a class that follow closely. Long events get more."""
     absent_frames: bool = True
     """Whether a class that a weak label leaves out is a negative in each frame too."""
     weak_weight: float = Field(default=0.1, ge=0)
