@@ -34,9 +34,10 @@ class Container:
             raise EarmarkError(f"{path}: the file has no audio track that can be read")
         self._path, self._file, self._track = path, file, file.streams.audio[0]
         self._origin = max(file.start_time or 0, 0) / av.time_base
-        self._at_start, rate = True, self._track.sample_rate
+        self._at_start, codec = True, self._track.codec_context
+        rate = codec.sample_rate
         self._damage: CutShortError | None = None
-        self.info = AudioInfo(rate, self._track.channels, max(round((self._end() - self._origin) * rate), 0))
+        self.info = AudioInfo(rate, codec.channels, max(round((self._end() - self._origin) * rate), 0))
         if self._damage and not salvage:
             raise self._damage
 
@@ -93,7 +94,7 @@ class Container:
         ends = {track.index: 0.0}
         with _opened(self._path) as again:
             for packet in again.demux():
-                if packet.pts is not None and packet.time_base:
+                if packet.stream and packet.pts is not None and packet.time_base:
                     end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                     ends[packet.stream.index] = max(end, ends.get(packet.stream.index, 0))
         stated = (self._file.duration or 0) / av.time_base

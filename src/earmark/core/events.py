@@ -58,7 +58,7 @@ class OptionalFields(TypedDict, total=False):
     low_hz: ArrayLike | None
     high_hz: ArrayLike | None
     channels: ArrayLike | None
-    remarks: ArrayLike | None
+    remarks: ArrayLike | Sequence[Mapping[str, str]] | None
     durations: Floats | None
     reviewed: Mapping[str, Sequence[Span]]
     tags: Mapping[str, frozenset[str]]

@@ -33,7 +33,7 @@ def adapted(base: Architecture, corpus: Corpus) -> Architecture:
 
     # The briefest class should span about two frames or more, and the longest frames are four times the usual.
     frame = base.frame_samples / base.sample_rate
-    brief = _lengths(labels, 0.25).min()
+    brief = float(_lengths(labels, 0.25).min())
     frame = min(frame, brief / 2) if brief < 64 * frame else min(4 * frame, brief / 32)
     if base.is_field:  # it is fast enough for the usual event to have four
         frame = min(frame, float(np.quantile((labels.offsets - labels.onsets).clip(min=1e-4), 0.25)) / 4)

@@ -184,7 +184,7 @@ def _original_among(paths: Sequence[str]) -> Callable[[int], int]:
     def is_copy(*pair: int) -> bool:
         if any(mark(pair[0], of) != mark(pair[1], of) for of in (os.path.getsize, sampled_hash)):
             return False
-        return filecmp.cmp(*(paths[index] for index in pair), shallow=False)
+        return filecmp.cmp(paths[pair[0]], paths[pair[1]], shallow=False)
 
     @cache
     def original(index: int) -> int:

@@ -92,7 +92,8 @@ class Scene:
     def _gate(self, hops: float) -> Floats:
         """Between 0 and 1, open for about this long at a time."""
         wander = self._wander(hops)
-        return ((wander - min(self.rng.uniform(-0.3, 1.5), 0.7 * wander.max())) * self._between(1, 10)).clip(0, 1)
+        level = min(self.rng.uniform(-0.3, 1.5), 0.7 * float(wander.max()))
+        return ((wander - level) * self._between(1, 10)).clip(0, 1)
 
     def _coloured(self, sound: Floats, ringing: Floats | None = None) -> Floats:
         """With a random tilt, resonances and perhaps a limited band."""

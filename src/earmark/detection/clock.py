@@ -42,9 +42,9 @@ def time_in_name(name: str) -> datetime | None:
     """
     with suppress(ValueError):
         if match := _SOUNDTRAP.fullmatch(name):
-            return datetime.strptime("".join(match.groups()), "%y%m%d%H%M%S")
+            return datetime.strptime(" ".join(match.groups()), "%y %m %d %H %M %S")
         if match := _DATE_AND_TIME.search(name):
-            return datetime.strptime("".join(match.groups("0")), "%Y%m%d%H%M%S%f")
+            return datetime.strptime(" ".join(match.groups("0")), "%Y %m %d %H %M %S %f")
     return None
 
 

@@ -156,7 +156,7 @@ class Decision:
         elif self.false_alarms is not None:
             merit = np.where(alarms <= self.false_alarms * hours + _ROUNDING, hits, -1)
         elif self.recall is not None:
-            merit = np.where(hits >= min(self.recall * truths - _ROUNDING, hits.max()), -alarms, -np.inf)
+            merit = np.where(hits >= min(self.recall * truths - _ROUNDING, float(hits.max())), -alarms, -np.inf)
         elif self.figure == "error_rate":
             merit = hits - alarms
         else:

@@ -114,7 +114,7 @@ class Psds:
             bounds = np.searchsorted(recordings_of(case.track.onsets), np.arange(len(case.truth.ends) + 1))
             halves = (np.full(len(bounds) - 1, to_ticks(length / 2)) for length in self.median_lengths)
             filtered = (case.with_track(median_filter(case.track, bounds, half)[0]) for half in halves)
-            efpr = np.min([self._sweep(other).fewest_alarms(costs) for other in filtered], axis=0)
+            efpr = np.stack([self._sweep(other).fewest_alarms(costs) for other in filtered]).min(axis=0)
         return efpr / self._hours(case)[:, None], np.arange(float(efpr.shape[1]))
 
     def _real_recall(self, case: Case) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from earmark.nn.crnn import Prediction
 
 log = logging.getLogger(__name__)
 
-BATCH_SIZES = (1, 4, 16, 64)
+BATCH_SIZES: tuple[int, ...] = (1, 4, 16, 64)
 """cuDNN plans anew for each size that it meets, which takes longer than scoring the batch."""
 
 

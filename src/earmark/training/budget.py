@@ -71,5 +71,5 @@ def within_budget(
 
 def _labelled_first(limits: Ints, total: int) -> Ints:
     labelled = limits[: LabelKind.UNLABELLED]
-    labelled = np.ceil(labelled * min(total / max(labelled.sum(), 1), 1)).astype(np.int64)
+    labelled = np.ceil(labelled * min(total / max(int(labelled.sum()), 1), 1)).astype(np.int64)
     return np.append(labelled, np.clip(total - labelled.sum(), 0, limits[LabelKind.UNLABELLED]))

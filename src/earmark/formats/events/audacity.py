@@ -56,7 +56,9 @@ def parse_timit(text: str, path: Path) -> Table:
     times = {name: table.numbers(name) for name in ("onset", "offset")}
     if any((samples % 1).any() for samples in times.values()):  # then they are seconds after all
         return table
-    return replace(table, columns={**table.columns, **{name: samples / _TIMIT_RATE for name, samples in times.items()}})
+    return replace(
+        table, columns={**table.columns, **{name: list(samples / _TIMIT_RATE) for name, samples in times.items()}}
+    )
 
 
 def _is_confidence(cell: str) -> bool:

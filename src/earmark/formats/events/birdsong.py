@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from earmark.core.errors import EarmarkError, first_line, require_extra
-from earmark.formats.tables.table import NotLabelsError, Table
+from earmark.formats.tables.table import NotLabelsError, Table, plain
 
 _HEADER = ["filename", "onset", "offset", "event_label"]
 _COUNTERS = ("annotation", "sequence")
@@ -31,7 +31,7 @@ def read_birdsong(path: Path) -> Table:
             found = crowsetta.formats.by_name(kind).from_file(path).to_annot(round_times=False)
     except Exception as error:  # scipy, the XML parser and crowsetta each have errors of their own
         raise EarmarkError(f"{path}: crowsetta cannot read it as '{kind}' ({first_line(error)})") from error
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for annotation in found if isinstance(found, list) else [found]:
         name, song = _recording(str(annotation.notated_path)), annotation.seq
         if len(song.labels) and (song.onsets_s is None or song.onsets_s.dtype == object):
@@ -42,17 +42,17 @@ def read_birdsong(path: Path) -> Table:
 
 
 def is_crowsetta_table(table: Table) -> bool:
-    return {"notated_path", "annot_path"} <= table.columns.keys()
+    return {"notated_path", "annot_path"} <= set(map(plain, table.columns))
 
 
 def as_events(table: Table) -> Table:
     """Its `annotation` column only counts the label files."""
-    audio, label_files = table.texts("notated_path"), table.texts("annot_path")
+    audio, label_files = (table.texts(table.headers_like(name)[0]) for name in ("notated_path", "annot_path"))
     names = [
         _without_cbin(path) if path not in ("", "None") else _recording(file).partition(".")[0]
         for path, file in zip(audio, label_files, strict=True)
     ]
-    columns = {name: cells for name, cells in table.columns.items() if name not in (*_COUNTERS, "notated_path")}
+    columns = {name: cells for name, cells in table.columns.items() if plain(name) not in (*_COUNTERS, "notated_path")}
     return replace(table, columns={"filename": names, **columns})
 
 

@@ -30,6 +30,8 @@ def class_headers(table: Table, reading: LabelReading) -> list[str]:
     marks_by_header = {header: _marks_in(table, header) for header in other_headers(table)}
     if in_words := [header for header, own in marks_by_header.items() if own & _WORDS.keys()]:
         return in_words
+    if not any(map(table.headers_for, ("filename", "onset"))):  # any table may have a column of zeros
+        return []
     marked = [header for header, own in marks_by_header.items() if own]
     worded = [header for header in marks_by_header if header not in marked and holds_words(table.texts(header))]
     if worded and len(marked) > 1:

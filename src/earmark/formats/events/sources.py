@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -106,7 +107,7 @@ def _only_sheet(path: Path, reading: LabelReading) -> Table:
 
 
 def _with_named_columns(table: Table, reading: LabelReading) -> Table:
-    columns, remarks, chosen = dict(table.columns), {}, {}
+    columns, remarks, chosen = dict(table.columns), dict[str, Sequence[Any]](), dict[str, Sequence[Any]]()
     for given, name in reading.named_columns.items():
         if (role := ROLES.get(plain(given))) is None:
             raise EarmarkError(f"--columns can name {some_of(dict.fromkeys(ROLES.values()), 20)}, but no '{given}'")

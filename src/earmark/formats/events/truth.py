@@ -1,7 +1,7 @@
 """Reading the true events that a system's output is measured against."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,10 +41,15 @@ class TruthSource:
             truth = with_durations(truth, self.durations, self.reading, needed=(found >= 0) | (not self.subset))
         if self.labelled == "until-last":
             return replace(truth, reviewed={**truth.reviewed, **until_last(truth)})
-        if self.labelled is None and self.reviewed is None:
+        if self.labelled is None and self.reviewed is None and not _is_complete(self.source):
             durations = np.append(ends, 0)[found] if truth.durations is None else truth.durations
             refuse_unfinished(unfinished(truth, durations * (found >= 0)))
         return truth
+
+
+def _is_complete(source: EventsLike) -> bool:
+    """A program that builds the truth, as a dictionary or with each recording's duration, speaks for all of it."""
+    return isinstance(source, Mapping) or (isinstance(source, Events) and source.durations is not None)
 
 
 def _named_like(truth: Events, recordings: Sequence[str]) -> Events:

@@ -60,7 +60,7 @@ def write_events(
 def write_to(
     output: Output | None, events: Events | Iterable[Events], format: str | None, extra: ExtraColumns | None = None
 ) -> None:
-    name = format_of(output and output.path, format)
+    name = format_of(output.path if output else None, format)
     sheet = sheet_of([events] if isinstance(events, Events) else events, extra)
     if output and ("confidence" not in sheet.columns or "reviewed_onset" in sheet.columns):
         output = replace(output, kind=None)  # labels and reviews are somebody's work, whoever wrote the file

@@ -88,7 +88,7 @@ def _merits(cases: Sequence[Case], search: JointSearch, share: float) -> list[fl
     """Per sample: the best pooled F1, less what chance could add unless the share is the usual one."""
     sweep = pool([case.sweep(search.criterion) for case in cases])
     return [
-        figure_of("f1", *sweep.counts(sample)[1:], truths).max() - noise_margin(truths) * (share != Peaks.share)
+        float(figure_of("f1", *sweep.counts(sample)[1:], truths).max()) - noise_margin(truths) * (share != Peaks.share)
         for sample, truths in enumerate(sweep.truths)
     ]
 
