@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 import soundfile
@@ -81,6 +82,27 @@ def npz(path, shape, unpacked=None):
 def parquet(path, rows, text):
     pl.select(filename=pl.repeat(text, rows), onset=0, offset=1, event_label=pl.lit("dog")).write_parquet(path)
     return path
+
+
+def workbook(path, rows):
+    """A real workbook, with these pieces of XML for its sheet's rows."""
+    openpyxl.Workbook().save(empty := io.BytesIO())
+    with zipfile.ZipFile(empty) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in source.namelist():
+            before, marker, after = source.read(name).partition(b"</sheetData>")
+            with archive.open(name, "w") as part:
+                part.writelines([before, *(rows if marker else ()), marker, after])
+    return path
+
+
+def test_workbooks(tmp_path):
+    far_right = [b'<row r="%d"><c r="XFD%d"><v>1</v></c></row>' % (row, row) for row in range(1, 2000)]
+    files = {
+        "bytes unpacked": workbook(tmp_path / "long.xlsx", [b" " * (1 << 20)] * 200),
+        "cells or more": workbook(tmp_path / "wide.xlsx", far_right),
+        "cannot be read as an Excel workbook": saved(tmp_path / "text.xlsx", HEADER),
+    }
+    assert_refused([(message, ["convert", file]) for message, file in files.items()])
 
 
 def test_tables(tmp_path):

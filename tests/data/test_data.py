@@ -39,8 +39,8 @@ def dataset_of(folder, *changes, **options):
 
 
 def test_audio_without_labels_is_unlabelled_and_an_empty_file_is_silence(tmp_path):
-    for name in ("a/x", "b/x", "c/x"):
-        write_recording(tmp_path / f"{name}.wav", 10)
+    for seed, name in enumerate(("a/x", "b/x", "c/x")):
+        write_recording(tmp_path / f"{name}.wav", 10, seed=seed)
     (tmp_path / "a/x.txt").write_text("1\t2\tdog\n")
     (tmp_path / "b/x.txt").write_text("")
     windows = Windows.of(corpus_of(tmp_path).labels, SMALL)

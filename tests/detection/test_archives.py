@@ -38,14 +38,16 @@ def test_bad_files_are_listed_and_the_rest_processed(cli, model, archive, tmp_pa
     (archive / "a/._hidden.wav").write_text("not audio")
     for options in ([], ["-o", output], ["-o", output]):
         status, out, err = cli("detect", archive, "--model", model, *options)
-        assert (status, out or output.read_text()) == (1, clean)
+        rows = (out or output.read_text()).splitlines(keepends=True)
+        assert (status, "".join(row for row in rows if "cut.flac" not in row)) == (1, clean)
+        assert max(float(row.split("\t")[2]) for row in rows if "cut.flac" in row) > 95
         assert all(name in err for name in ("3 of 9 recordings", "cut.flac", "empty.wav", "0.mp3"))
     assert "Resuming: 6 of 9" in err
     with pytest.raises(earmark.BadAudio) as raised:
         earmark.detect(archive, model=model)
     assert (list(raised.value.failures), len(raised.value.result.recordings)) == (
         ["0.mp3", "a/cut.flac", "a/empty.wav"],
-        6,
+        7,
     )
 
 
@@ -79,7 +81,7 @@ def test_a_folder_gets_a_file_per_recording(detector, model, archive, tmp_path):
     earmark.detect(archive, model=model, output=tmp_path / "labels", format="audacity", scores=tmp_path / "scores")
     assert len(list(tmp_path.glob("labels/[ab]/*.txt"))) == len(earmark.read_scores(tmp_path / "scores")) == 6
     assert len(earmark.read_events(tmp_path / "labels")) == len(detector.detect(archive))
-    assert not list(tmp_path.rglob(".*"))
+    assert {path.name for path in tmp_path.rglob(".*")} == {".earmark", ".earmark-models"}
 
 
 def test_clock_times_are_added(cli, model, archive):
@@ -111,7 +113,7 @@ def test_only_results_that_still_hold_are_resumed(cli, model, archive, tmp_path,
     err = cli("detect", archive, "-o", output, *options).err
     assert {"nothing": "6 of 6", "audio": "5 of 6", "power cut": "5 of 6"}.get(change, "afresh") in err
     assert output.read_text() == cli("detect", archive, *options).out
-    assert not list(tmp_path.glob(".*"))
+    assert [path.name for path in tmp_path.glob(".*")] == [".out.tsv.earmark"]
 
 
 def test_a_killed_run_goes_on_without_losing_or_repeating_an_event(cli, model, tmp_path):
@@ -133,12 +135,12 @@ def test_a_full_disk_loses_nothing(cli, model, archive, tmp_path, room):
     output.write_text("earlier")
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        status, _, err = cli("detect", archive, "--model", model, "-o", output)
+        status, _, err = cli("detect", archive, "--model", model, "-o", output, "--overwrite")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (status, len(err.splitlines()), output.read_text()) == (1, 1, "earlier")
     assert len(finished(output)) == (6 if room > 40 else 0)
-    assert cli("detect", archive, "--model", model, "-o", output).status == 0
+    assert cli("detect", archive, "--model", model, "-o", output, "--overwrite").status == 0
     assert output.read_text() == clean
 
 

@@ -5,7 +5,7 @@ import torch
 
 import earmark
 from earmark import Detector, EarmarkError
-from earmark.detection.clock import time_in_name
+from earmark.detection.clock import clocks_of
 from tests.detection.models import CLASSES, bursts, loudness_model, tiny_architecture
 
 FRAME = 0.032
@@ -147,10 +147,14 @@ def test_an_ensemble_needs_the_same_classes(model, tmp_path):
         ("20240501_053000_250.WAV", "2024-05-01 05:30:00.250000"),
         ("5E90A4D4.WAV", "2020-04-10 16:54:44"),
         ("S4A01234_0+1_20240501$053000.wav", "2024-05-01 05:30:00"),
+        ("2022-08-30_12-08-00.wav", "2022-08-30 12:08:00"),
+        ("5678.230411221029.wav", "2023-04-11 22:10:29"),
+        ("60010012.wav", "None"),
         ("20240501_053000T.WAV", "None"),
         ("20241301_053000.WAV", "None"),
         ("20240501_053000/20240501.WAV", "None"),
     ],
 )
-def test_time_in_names_come_from_recorders_names(name, expected):
-    assert str(time_in_name(name)) == expected
+def test_start_times_come_from_recorders_names(name, expected):
+    clock = clocks_of({name: None, "other/20200101_000000.wav": None}).get(name)
+    assert str(clock and clock.start) == expected

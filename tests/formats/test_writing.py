@@ -138,7 +138,7 @@ def test_folders_keep_labels_that_are_there(tmp_path):
     for _ in range(2):
         write_events(events, tmp_path, format="audacity")
     (tmp_path / "x.txt").write_text("5\t6\tcat\n")
-    with pytest.raises(EarmarkError, match="holds other labels"):
+    with pytest.raises(EarmarkError, match="may hold somebody's work"):
         write_events(events, tmp_path, format="audacity")
     assert (tmp_path / "x.txt").read_text() == "5\t6\tcat\n"
     with pytest.raises(EarmarkError, match="would both be written"):

@@ -146,9 +146,8 @@ def test_weak_labels_count_for_clip_metrics_only():
     assert (result.per_class["cat"]["clip_recall"], result.per_class["dog"]["clip_precision"]) == (0.5, 0.5)
 
 
-def test_label_files_may_lie_in_other_folders_than_the_recordings(tmp_path):
-    (tmp_path / "checked").mkdir()
-    (tmp_path / "checked/yard.txt").write_text("1\t3\tdog\n")
+def test_label_files_need_not_be_sorted_into_their_recordings_folders(tmp_path):
+    (tmp_path / "yard.txt").write_text("1\t3\tdog\n")
     scores = scores_of([("east/yard", 1, 3, "dog", 0.9)], recordings=("east/yard",))
     for predictions in (scores, earmark.boxes(scores).decided()):
         assert earmark.evaluate(predictions, tmp_path, durations={"east/yard.wav": 10})["collar_f1"] == 1
@@ -238,3 +237,10 @@ def test_the_commands_do_not_load_torch(files):
     done = subprocess.run([sys.executable, "-c", script], cwd=files, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "psds2 1.0000" in " ".join(done.stdout.split())
+
+
+def test_logits_are_not_cut_at_a_half():
+    accumulator = earmark.Accumulator(["dog"], frame_length=1, metrics=["segment_f1"])
+    accumulator.update([[[-3.0], [0.3], [4.0]]], [[(1, 3, "dog")]])
+    with pytest.raises(earmark.EarmarkError, match="sigmoid of logits"):
+        accumulator.compute()

@@ -3,6 +3,7 @@
 import argparse
 import runpy
 import shutil
+import zipfile
 from contextlib import nullcontext
 
 import numpy as np
@@ -147,9 +148,10 @@ def test_no_code_in_a_checkpoint_runs(flat_tensors, tmp_path):
     assert not (tmp_path / "touched").exists()
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
 def test_a_torchscript_file_is_refused(tmp_path):
-    torch.jit.trace(torch.nn.ReLU(), torch.zeros(1)).save(tmp_path / "file.pt")
+    torch.save({}, tmp_path / "file.pt")
+    with zipfile.ZipFile(tmp_path / "file.pt", "a") as archive:
+        archive.writestr("file/constants.pkl", b"")  # by which torch knows one
     with pytest.raises(earmark.EarmarkError, match="plain tensors"):
         read_pretrained_file(tmp_path / "file.pt")
 

@@ -1,5 +1,7 @@
 import runpy
 
+import numpy as np
+
 import earmark
 from earmark.models.named import PACKAGED
 
@@ -27,3 +29,9 @@ def test_its_accuracy_on_new_clips_holds_in_bfloat16(shared, tmp_path):
     exact, rounded = (earmark.load(precision=own).detect(audio, all=True) for own in ("float32", "bfloat16"))
     figures = [earmark.evaluate(boxes, truth, metrics=["psds1"])["psds1"] for boxes in (exact, rounded)]
     assert min(figures) > 0.5
+
+
+def test_it_finds_nothing_in_near_silence():
+    hiss = np.random.default_rng(0).integers(-1, 2, 160_000).astype(np.int16)
+    hum = 1e-3 * np.sin(2 * np.pi * 50 * np.arange(160_000) / 16_000)
+    assert [len(earmark.detect(sound, sample_rate=16_000)) for sound in (hiss, hum)] == [0, 0]

@@ -239,5 +239,5 @@ def test_command(cli, candidates, audio, tmp_path):
     write_events(candidates, table := tmp_path / "boxes.tsv")
     assert cli("report", table, "--audio", audio, "-o", tmp_path / "a.html").status == 0
     assert "also an input" in cli("report", table, "--audio", audio, "-o", table).err
-    write_events(Events.from_rows([("other.wav", 1, 2, "dog")]), table)
+    write_events(Events.from_rows([("other.wav", 1, 2, "dog")]), table, overwrite=True)
     assert "other.wav, but the audio is" in cli("report", table, "--audio", audio, "-o", tmp_path / "b.html").err
