@@ -20,11 +20,15 @@ test-oldest: $(OLDEST)/installed
 gpu-check: .venv/installed
 	$(BIN)/python -m benchmarks.gpu
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -52,5 +56,5 @@ $(OLDEST)/bin/python:
 $(OLDEST)/installed: pyproject.toml | $(OLDEST)/bin/python
 	sed -nE '/^dependencies/,/^]/ s/^    "([a-z0-9-]+).*>=([0-9.]+)",.*/\1==\2/p' pyproject.toml > $(OLDEST)/bounds.txt
 	$(OLDEST)/bin/python -m pip install --quiet --disable-pip-version-check --constraint $(OLDEST)/bounds.txt \
-		--editable '.[cluster,tensorboard,video]' pandas playwright pytest
+		--editable '.[cluster,tensorboard,video]' pandas playwright pytest selenium
 	touch $@

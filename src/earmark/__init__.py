@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from earmark.api.listen import listen as listen
     from earmark.api.load import load as load
     from earmark.api.report import report as report
+    from earmark.api.review import review as review
+    from earmark.api.summary import summary as summary
     from earmark.api.synth import synth as synth
     from earmark.api.train import train as train
     from earmark.api.tune import compare as compare
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from earmark.models.stored_params import read_params as read_params
     from earmark.postprocessing.params import Params as Params
     from earmark.postprocessing.tuning import Tuned as Tuned
+    from earmark.reviewing.server import ReviewServer as ReviewServer
 
 # Imported on first use, so that `evaluate` does not wait for torch nor `--help` for numpy.
 _HOMES = {
@@ -51,6 +54,7 @@ _HOMES = {
     "Event": "core.events",
     "Events": "core.events",
     "Params": "postprocessing.params",
+    "ReviewServer": "reviewing.server",
     "Scores": "core.scores",
     "Tuned": "postprocessing.tuning",
     "boxes": "api.boxes",
@@ -70,6 +74,8 @@ _HOMES = {
     "read_params": "models.stored_params",
     "read_scores": "formats.scores.files",
     "report": "api.report",
+    "review": "api.review",
+    "summary": "api.summary",
     "tune": "api.tune",
     "synth": "api.synth",
     "train": "api.train",

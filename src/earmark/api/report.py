@@ -7,7 +7,7 @@ from typing import Unpack
 from earmark.core.files import PathLike
 from earmark.core.inputs import EventsLike, Paths, ScoresLike
 from earmark.core.label_options import LabelOptions, LabelReading
-from earmark.review import MEGABYTES
+from earmark.reviewing import MEGABYTES
 
 
 def report(
@@ -36,7 +36,7 @@ def report(
     truth
         Labels to measure against. The page then shows metrics, misses and false alarms.
     megabytes
-        About how much audio the page carries. It plays the rest from the recordings.
+        About how much audio the page carries. The command review plays all of it.
     overwrite
         Replace a file that is not an unchanged result of this command. Inputs and recordings never are.
     **reading
@@ -51,7 +51,7 @@ def report(
     from earmark.formats.events.reading import read_labels
     from earmark.formats.replacing import Output
     from earmark.formats.scores.files import read_scores
-    from earmark.review.page import write_page
+    from earmark.reviewing.page import write_page
 
     files = find_audio(audio)
     (page := Output(output, "report", overwrite, [events, scores, truth, *files.values()])).check()

@@ -48,18 +48,23 @@ def time_in_name(name: str) -> datetime | None:
     return None
 
 
-def clocks_of(sources: Mapping[str, object]) -> dict[str, Clock]:
-    """For the recordings that tell their time, of which there must be some."""
+def known_clocks(sources: Mapping[str, object]) -> dict[str, Clock]:
+    """For the recordings that tell their time."""
     # A name of digits alone may be a serial number, but one with the letters A to F is an early AudioMoth's.
     places = {name: name.rpartition("/")[::2] for name in sources}
     of_audiomoths = {
         folder for folder, file in places.values() if _UNIX_TIME.fullmatch(file) and not file[:8].isdigit()
     }
-    clocks = {
+    return {
         name: clock
         for name, (folder, file) in places.items()
         if (clock := _clock_of(file, sources[name], beside_audiomoths=folder in of_audiomoths))
     }
+
+
+def clocks_of(sources: Mapping[str, object]) -> dict[str, Clock]:
+    """`known_clocks`, where they were asked for, so that there must be some."""
+    clocks = known_clocks(sources)
     undated = [name for name in sources if name not in clocks]
     if not clocks:
         raise EarmarkError(

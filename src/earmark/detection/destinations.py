@@ -12,7 +12,8 @@ from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
 from earmark.core.files import PathLike, hidden_beside, is_stream
 from earmark.core.locks import held
-from earmark.detection.clock import clock_columns, clocks_of
+from earmark.detection.clock import clock_columns, clocks_of, known_clocks
+from earmark.detection.effort import Effort, Recorded, keep_effort
 from earmark.detection.sources import Source
 from earmark.formats.events import FORMATS
 from earmark.formats.events.writing import check_output, format_of, is_folder, write_to
@@ -57,7 +58,7 @@ class Destinations:
             )
         if clock_times and not FORMATS[self._format].is_table and self._format != "raven":
             raise EarmarkError(f"{self._format} has no place for clock times: write a table, or raven")
-        self._clock_columns = partial(clock_columns, clocks_of(sources)) if clock_times else None
+        self._clocks = clocks_of(sources) if clock_times else None
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -84,12 +85,26 @@ class Destinations:
     def deliver(
         self, events: Iterable[Events], bands: Mapping[str, tuple[float, float]], channel: int | None
     ) -> Events | None:
-        """Write each recording's events as they come. Without an output, return them."""
+        """Write each recording's events as they come, and then the effort. Without an output, return them."""
         if self._returns:
             return Events.join(list(events))
         if self._format == "raven":
             events = (_placed(part, bands, channel or 1) for part in events)
-        write_to(self.table, events, self._format, self._clock_columns)
+        durations: dict[str, float] = {}
+        classes: dict[str, None] = {}
+
+        def noted(part: Events) -> Events:
+            assert part.durations is not None
+            durations.update(zip(part.recordings, part.durations.tolist(), strict=True))
+            classes.update(dict.fromkeys(part.classes))
+            return part
+
+        extra = partial(clock_columns, self._clocks) if self._clocks else None
+        write_to(self.table, map(noted, events), self._format, extra)
+        if self.table and not is_stream(Path(self.table.path)):
+            clocks = self._clocks or known_clocks(self._sources)
+            recordings = {name: Recorded.of(duration, clocks.get(name)) for name, duration in durations.items()}
+            keep_effort(Effort(recordings, tuple(classes)), self.table.path)
         return None
 
     def _is_folder(self, output: Output | None) -> bool:

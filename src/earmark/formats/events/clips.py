@@ -3,15 +3,15 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from earmark.audio.reading import audio_info, open_audio, to_samples
-from earmark.audio.samples import Downmix
+from earmark.audio.reading import audio_info
 from earmark.audio.sound_file import system_name
+from earmark.audio.stretches import StretchReader
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
@@ -19,9 +19,6 @@ from earmark.formats.folders import file_for
 from earmark.formats.replacing import Output
 
 log = logging.getLogger(__name__)
-
-# A decoder does not rewind to its first seconds, and a new one reaches them at once.
-_NEAR_THE_START = 30.0
 
 
 def write_clips(events: Events, audio: Sequence[Path], output: Output, *, pad: float = 0.0) -> None:
@@ -57,18 +54,9 @@ def _write_all(events: Events, audio: Sequence[Path], folder: Path, pad: float) 
 
 
 def cut(path: Path, stretches: Iterable[tuple[float, float]]) -> Iterator[Floats]:
-    """The mono samples between each start and stop, in seconds.
-
-    The file stays open, as a new decoder would search a long MP3 from its beginning for every stretch.
-    """
-    with open_audio(path) as decoder:
-        rate, _, samples = decoder.info
-        for start, stop in stretches:
-            first, last = to_samples(start, rate), min(to_samples(stop, rate), samples)
-            with open_audio(path) if start < _NEAR_THE_START else nullcontext(decoder) as source:
-                blocks = source.blocks(first, last) if first < last else ()
-                mono = list(map(Downmix(None, path), blocks))
-            yield np.concatenate([np.empty(0, np.float32), *mono])
+    """The mono samples between each start and stop, in seconds."""
+    with StretchReader(path) as reader:
+        yield from starmap(reader.read, stretches)
 
 
 def _portable(name: str) -> str:

@@ -49,6 +49,8 @@ def events_of(table: Table, own_name: str, reading: LabelReading, *, with_remark
         for row in np.flatnonzero(~is_event).tolist():
             if labels[row].lower() not in MISSING:
                 raise table.error(row, f"the event '{labels[row]}' has no onset and no offset")
+    if table.headers_like("unsure") and table.find("reviewed_onset"):
+        labels = [UNSURE if is_unsure else label for label, is_unsure in zip(labels, unsure_of(table), strict=True)]
     marks = is_event.tolist()
     labels = list(compress(labels, marks))
     if "" in (distinct := set(labels)):
@@ -152,6 +154,12 @@ def spans_of(table: Table, names: Sequence[str], prefix: str = "") -> dict[str, 
         if offsets[row] > onsets[row]:
             own.append(Span(float(onsets[row]), float(offsets[row]), labels[row] or None))
     return spans
+
+
+def unsure_of(table: Table) -> list[bool]:
+    """Whether each row of a review is marked as unsure."""
+    denials = _NO | MISSING  # and not the words for yes, which a spreadsheet translates
+    return [cell.lower() not in denials for cell in table.first_texts(table.headers_like("unsure"))]
 
 
 def _seems_timed(table: Table) -> bool:

@@ -17,6 +17,8 @@ from earmark.formats.tables.rows import Sheet, as_text
 from earmark.formats.tables.table import CELL_BYTES, ROLES, NotLabelsError, Table, is_number, is_time, plain
 from earmark.formats.text import check_intact, read_text, unquoted
 
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+"""What is written between cells, by a file's suffix."""
 _SEPARATORS = "\t;,| "
 _LINES_ABOVE_HEADER = 30
 LARGE = 2_000_000

@@ -1,0 +1,1 @@
+"""From events and effort to counts and rates."""
