@@ -38,6 +38,7 @@ nav:
       - python.md
       - detecting.md
       - review.md
+      - summary.md
       - training.md
       - encoders.md
       - models.md

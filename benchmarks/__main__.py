@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 # A child's peak memory starts at its parent's, so the suites that read it come before those that load torch.
-SUITES = "doors", "archives", "start", "network", "runtimes", "encoders", "postprocessing"
+SUITES = "doors", "archives", "review", "start", "network", "runtimes", "encoders", "postprocessing"
 
 
 def main():

@@ -81,7 +81,8 @@ def _remove_results(folder):
 def _in_shell(template, folder, amount):
     command, _, stdin = template.format(amount=amount, tenth=isinstance(amount, int) and amount // 10).partition(" < ")
     _remove_results(folder)
-    return python("-m", "earmark", *command.split(), cwd=folder, stdin=stdin and folder / stdin)
+    browser = "sh -c 'kill $PPID' %s"  # `review` opens it once it serves, and is then stopped
+    return python("-m", "earmark", *command.split(), cwd=folder, stdin=stdin and folder / stdin, BROWSER=browser)
 
 
 def _in_python(job, side, root):

@@ -72,6 +72,10 @@ def call(verb, *arguments, **options):
     return lambda _: partial(getattr(earmark, verb), *arguments, **options)
 
 
+def review(_):
+    return lambda: earmark.review("audio", events="found.tsv", output="out.csv", no_browser=True, wait=False).close()
+
+
 def scores():
     return earmark.read_scores("scores.npz")
 
@@ -263,6 +267,13 @@ JOBS = [
         "report found.tsv --audio audio --truth labels.tsv -o out.html",
         call("report", "found.tsv", audio="audio", truth="labels.tsv", output="out.html"),
         DECODING,
+    ),
+    Job("review", CLIPS, "review audio --events found.tsv -o out.csv", review, variant="until it serves"),
+    Job(
+        "summary",
+        CLIPS,
+        "summary found.tsv --audio audio --by recording -o out.csv",
+        call("summary", "found.tsv", audio="audio", by="recording", output="out.csv"),
     ),
     Job(
         "train",

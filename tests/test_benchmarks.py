@@ -11,5 +11,5 @@ def test_every_command_has_a_job():
 
 def test_every_public_function_and_class_has_a_job():
     errors = {"EarmarkError", "BadAudio"}
-    results = {"Event", "Evaluation", "Tuned"}  # timed in the jobs of the verbs that make them
+    results = {"Event", "Evaluation", "ReviewServer", "Tuned"}  # timed in the jobs of the verbs that make them
     assert {job.verb.partition(".")[0] for job in JOBS} == set(earmark.__all__) - errors - results

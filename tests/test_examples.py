@@ -20,7 +20,7 @@ import earmark
 from earmark.config.presets import PRESETS
 from tests.data.sounds import TINY_OPTIONS, write_recording, write_sounds
 from tests.nn.published import PublishedNetwork
-from tests.test_tutorials import DOCS, blocks
+from tests.test_tutorials import DOCS, blocks, visit_and_stop
 
 PAGES = ["../README.md", *(page.name for page in sorted(DOCS.glob("*.md")) if not page.name.startswith("tutorial"))]
 CLASSES = ["dog", *(f"class {number}" for number in range(9))]
@@ -95,6 +95,7 @@ COPIES = {
 def prepare(originals, tmp_path, monkeypatch):
     """Goes to a new folder, which gets the files that an example reads."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("webbrowser.open", visit_and_stop)
 
     def for_example(text):
         inputs = re.sub(r"(-o |output=)\S+", "", text)

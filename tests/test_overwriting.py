@@ -53,6 +53,8 @@ WRITERS = {
     "boxes": ("boxes scores -o {}", "out.csv"),
     "convert": ("convert found.tsv -o {}", "out.csv"),
     "report": ("report found.tsv --audio a.wav -o {}", "out.html"),
+    "summary": ("summary found.tsv -o {}", "out.csv"),
+    "summary --plot": ("summary found.tsv --plot {}", "out.png"),
     "tune": ("tune scores --truth truth.tsv --method median -o {}", "out.json"),
     "evaluate --plot": ("evaluate scores --truth truth.tsv --plot {}", "out.png"),
     "demo": ("demo -o {}", "out.png"),
@@ -61,7 +63,7 @@ WRITERS = {
 
 def change_the_inputs():
     """So that a second run has another result to write."""
-    soundfile.write("a.wav", bursts(4, [(0.5, 2.5)]), 8000)
+    soundfile.write("a.wav", bursts(5, [(0.5, 2.5)]), 8000)
     earmark.detect("a.wav", model="model", output="found.tsv", scores="scores")
 
 
@@ -104,6 +106,8 @@ def test_a_command_replaces_only_its_own_unchanged_result(cli, writer, existing)
         "boxes scores -o truth.tsv",
         "boxes scores -o found.tsv",
         "convert found.tsv -o truth.tsv",
+        "review a.wav -o truth.tsv",
+        "summary found.tsv -o truth.tsv",
     ],
 )
 def test_a_command_refuses_and_changes_nothing(cli, command):
@@ -124,6 +128,8 @@ def test_a_command_refuses_and_changes_nothing(cli, command):
         ("convert truth.tsv -o model/weights.safetensors --format tsv", "part of a model"),
         ("report found.tsv --audio a.wav -o b.wav", "a recording"),
         ("tune scores --truth truth.tsv -o model/model.json", "part of a model"),
+        ("review a.wav --events review.csv -o review.csv", "also an input"),
+        ("summary found.tsv -o found.tsv", "also an input"),
         ("demo -o a.wav", "picture"),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 import shlex
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
@@ -26,24 +27,33 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_practitioners_tutorial(cli):
+def visit_and_stop(address):
+    """In place of a person: a browser that loads the page, and then Ctrl-C."""
+    with build_opener(ProxyHandler({})).open(address) as page:
+        assert b"<title>" in page.read()
+    raise KeyboardInterrupt
+
+
+def test_the_practitioners_tutorial(cli, monkeypatch):
+    """The labels are there as the page would have saved them. tests/review/test_round.py draws them."""
+    monkeypatch.setattr("webbrowser.open", visit_and_stop)
+    review = ["filename,onset,offset,event_label,reviewed_onset,reviewed_offset,reviewed_label\n"]
     header = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tSpecies\n"
     for day, (audio, labels) in enumerate(
-        [("recordings", "labels")] * 5 + [("extra", "extra-labels")] * 2 + [("season", None)], 1
+        [("season", "labels.csv")] * 5 + [("extra", "extra-labels")] * 2 + [("season", None)], 1
     ):
         name, onsets = f"north/2024050{day}_053000", np.arange(0.3 + day / 10, 11, 1.7)
         write_recording(Path(audio, f"{name}.wav"), 12, [(onset, onset + 0.5, 1500) for onset in onsets], seed=day)
-        if labels:
+        if labels == "labels.csv":
+            review += [f"{name}.wav,{onset},{onset + 0.5},wren,,,\n" for onset in onsets] + [f"{name}.wav,,,,0,12,\n"]
+        elif labels:
             rows = (
                 f"{n}\tSpectrogram 1\t1\t{onset}\t{onset + 0.5}\t1400\t1600\twren\n"
                 for n, onset in enumerate(onsets, 1)
             )
             Path(labels, "north").mkdir(parents=True, exist_ok=True)
             Path(labels, f"{name}.Table.1.selections.txt").write_text(header + "".join(rows))
-    Path("review-decisions.csv").write_text(
-        "filename,onset,offset,event_label,reviewed_onset,reviewed_offset,reviewed_label\n"
-        "north/20240508_053000.wav,1.1,1.6,wren,1.1,1.6,wren\n"
-    )
+    Path("labels.csv").write_text("".join(review))
     for command in commands("tutorial-field.md"):
         if "--minutes" in command:
             at = command.index("--minutes")
@@ -51,8 +61,9 @@ def test_the_practitioners_tutorial(cli):
         result = cli(*command)
         assert result.status == 0, result.err
     found = earmark.read_events("events.csv")
-    np.testing.assert_allclose(found.onsets, np.arange(1.1, 11, 1.7), atol=0.13)
+    np.testing.assert_allclose(found.take([5]).onsets, np.arange(1.1, 11, 1.7), atol=0.13)
     assert "2024-05-08T05:30:01" in Path("events.csv").read_text()
+    assert Path("counts.csv").read_text().splitlines()[-1].startswith("north,2024-05-08,5,wren,6,")
 
 
 def test_the_researchers_tutorial(cli, capsys):

@@ -87,9 +87,8 @@ class LabelFile:
     def _refresh(self) -> None:
         """Take in an edit that was made outside."""
         if (version := _version_of(content := self._content())) != self._version:
-            self._header, rows = (COLUMNS, [])
-            if content.strip():
-                self._header, rows = _rows_of(plain_table(self.path, self._reading))
+            table = plain_table(self.path, self._reading) if content.strip() else Table.from_rows("", COLUMNS, [])
+            self._header, rows = _rows_of(table)
             self._lines, self._version = self._with({}, [*rows, *_implied_spans(rows)]), version
 
     def _write(self, lines: dict[Row, bytes]) -> None:

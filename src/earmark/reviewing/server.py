@@ -3,6 +3,7 @@
 import logging
 import secrets
 import socket
+import time
 import webbrowser
 from contextlib import AbstractContextManager, ExitStack, suppress
 from threading import Thread
@@ -54,13 +55,14 @@ class ReviewServer(AbstractContextManager["ReviewServer"]):
             self._resources = stack.pop_all()
         # A warning, since Python prints those unless told otherwise, and nobody gets in without this line.
         log.warning("The page is at %s%s", self.address, "\nEvery change is saved at once. Ctrl-C stops." * wait)
-        with suppress(*[KeyboardInterrupt] * wait):
+        with ExitStack() as stack:
+            if wait:
+                stack.enter_context(self)
+                stack.enter_context(suppress(KeyboardInterrupt))
             if browser:
                 webbrowser.open(self.address)
-            if wait:
-                self._wait()
-        if wait:
-            self.close()
+            while wait and self._thread.is_alive():
+                time.sleep(0.5)
 
     def close(self) -> None:
         """Finish any save that is under way, and stop serving.
@@ -75,10 +77,6 @@ class ReviewServer(AbstractContextManager["ReviewServer"]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _wait(self) -> None:
-        while self._thread.is_alive():
-            self._thread.join(0.5)  # on Windows, Ctrl-C does not end a wait without a limit
 
 
 class _Guard:

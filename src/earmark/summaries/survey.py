@@ -63,7 +63,7 @@ def _above(events: Events, threshold: Threshold) -> Events:
     levels = threshold if isinstance(threshold, Mapping) else dict.fromkeys(events.classes, threshold)
     if unknown := levels.keys() - set(events.classes):
         raise EarmarkError(f"there is a threshold for {some_of(sorted(unknown))}, but no such event")
-    if wrong := [level for level in levels.values() if not level <= max(1, events.confidences.max())]:
+    if wrong := [level for level in levels.values() if not level <= events.confidences.max(initial=1)]:
         raise EarmarkError(f"a threshold is a confidence such as 0.5, not {wrong[0]}")
     level = np.array([levels.get(name, np.nan) for name in events.classes])[events.labels]
     detected = True if events.detected is None else events.detected

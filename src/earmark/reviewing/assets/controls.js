@@ -26,7 +26,7 @@ export function drawControls() {
   const { recording, start } = state.view;
   $("recording").textContent = `${data.names[recording]} ${dateText(recording, start)}`.trim();
   $("threshold-value").textContent = state.threshold === null ? "" : `≥ ${state.threshold.toFixed(2)}`;
-  $("label").placeholder = state.className ?? state.newLabel ?? "Label";
+  $("label").placeholder = state.newLabel ?? "Label";
   $("high-hz").placeholder = rounded(band().high / 1000, 3);
   for (const direction of ["undo", "redo"]) $(direction).disabled = !canReplay(direction);
   $("mark-view").ariaPressed = isReviewed(state.view);
@@ -94,7 +94,10 @@ export function listenToControls() {
   [$("low-hz").value, $("high-hz").value] = [state.lowHz, state.highHz].map((hertz) => hertz / 1000 || "");
 
   for (const name of ["show", "order"]) $(name).onchange = () => relistWith({ [name]: $(name).value });
-  $("class-rows").onchange = ({ target }) => relistWith({ className: data.classes[target.value] ?? null });
+  $("class-rows").onchange = ({ target }) => {
+    const className = data.classes[target.value] ?? null;
+    relistWith({ className, newLabel: className ?? state.newLabel });
+  };
   $("tuned").onchange = setThreshold;
   $("slider").oninput = () => {
     $("tuned").checked = false;

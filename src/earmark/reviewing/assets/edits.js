@@ -119,7 +119,7 @@ export function dropDraft() {
 }
 
 /** `place` has a recording, an onset and an offset, and may have `low` and `high`. */
-export async function draw(place, label = state.className ?? state.newLabel) {
+export async function draw(place, label = state.newLabel) {
   if (label === null || hasTypedLabel()) {
     draft = place;
     update("view", { selected: null });

@@ -40,7 +40,7 @@ export function drawPicture() {
   if (levels.decibels && levels.contrast !== state.contrast) {
     $("view")
       .getContext("2d")
-      .putImageData(imageOf(levels.decibels, width, 100 - state.contrast), 0, 0);
+      .putImageData(imageOf(levels.decibels, width, state.contrast), 0, 0);
     levels.contrast = state.contrast;
   }
   $("speed").value = speedFor(rate);

@@ -51,7 +51,7 @@ export const hertzAt = (height, { low, high }) => low + height ** 2 * (high - lo
 
 /** Zooming in on time shortens the window, and zooming in on frequency lengthens it. */
 function windowFor(samplesPerPixel, shareOfRate) {
-  return 2 ** clamp(Math.round(Math.log2((550 * samplesPerPixel) / shareOfRate) / 2), 7, 12);
+  return 2 ** clamp(Math.round(Math.log2((900 * samplesPerPixel) / shareOfRate) / 2), 8, 12);
 }
 
 /** The level of each pixel, for a view of `length` samples of which the sound may have fewer. */
@@ -79,10 +79,12 @@ export function decibelsOf({ samples, rate }, length, band, width, height) {
   return strongest.map((value) => 10 * Math.log10(value + 1e-14));
 }
 
-/** The colours span `range` decibels below the loudest pixels. */
-export function imageOf(decibels, width, range) {
+/** The colours run from the background noise to the loudest pixels. A `contrast` above 50 darkens more than that. */
+export function imageOf(decibels, width, contrast) {
   const sample = decibels.filter((_, index) => index % 37 === 0).sort();
-  const floor = Math.max(sample[Math.floor(sample.length * 0.999)] - range, -130);
+  const [noise, loudest] = [0.15, 0.999].map((share) => sample[Math.floor(sample.length * share)]);
+  const range = clamp(loudest - noise, 30, 65) * 2 ** (1 - contrast / 50);
+  const floor = Math.max(loudest - range, -130);
   const image = new ImageData(width, decibels.length / width);
   const colours = new Uint32Array(Uint8ClampedArray.from(PALETTE.flat()).buffer);
   const pixels = new Uint32Array(image.data.buffer);

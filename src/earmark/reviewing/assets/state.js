@@ -13,7 +13,7 @@ export const state = {
   show: "all",
   order: data.hasConfidences ? "best" : "time",
   speed: null, // null suits it to the recording's rate
-  contrast: 35,
+  contrast: 50,
   lowHz: 0,
   highHz: null,
   newLabel: null, // of the next box that is drawn
