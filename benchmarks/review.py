@@ -23,15 +23,17 @@ from earmark.detection.effort import Effort, keep_effort
 from tests.review.pages import LISTENER, chromium
 
 RECORDINGS, BOXES, DECISIONS, PRESSES = 10_000, 1_000_000, 50_000, 20
-# From the key to the frame in which the page has done what `isDone` asks.
+# From the key until the page says "Saved", or until the frame in which the next box is both drawn and playing.
 TIMED_PRESS = """async ([key, goal]) => {
-    const [start, sounds] = [performance.now(), heard.length];
-    const isDone = {
-        shown: () => heard.length > sounds && document.querySelector("#view[data-rate]"),
-        saved: () => document.querySelector("#saved.saved"),
-    }[goal];
+    const [start, sounds, status] = [performance.now(), heard.length, document.getElementById("saved")];
     document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
-    do await new Promise(requestAnimationFrame); while (!isDone());
+    if (goal === "saved") {
+        while (status.className !== "saved")
+            await new Promise((resolve) => new MutationObserver(resolve).observe(status, {childList: true}));
+    } else {
+        do await new Promise(requestAnimationFrame);
+        while (heard.length === sounds || !document.querySelector("#view[data-rate]"));
+    }
     return performance.now() - start;
 }"""
 
@@ -52,7 +54,8 @@ def _rows(browser):
         yield "The next box is shown and plays", _presses(page, "ArrowDown", "shown"), "200 ms"
     with _reviewing(browser, "season", "events.csv", Path("decisions.csv").read_bytes()) as (page, seconds):
         yield f"A usable page, with {DECISIONS:,} decisions", f"{short(seconds)} s", ""
-        yield "A decision is saved, beside those", _presses(page, "a", "saved"), "100 ms"
+        yield "A moved edge is saved, beside those", _presses(page, "}", "saved"), "100 ms"
+        yield "A decision is saved, while the next box is drawn", _presses(page, "a", "saved"), "100 ms"
         yield "A decision, then the next box is shown and plays", _presses(page, "a", "shown"), "200 ms"
     with _reviewing(browser, "season", "theirs.csv") as (page, seconds):
         yield "A usable page, for another tool's table", f"{short(seconds)} s", ""

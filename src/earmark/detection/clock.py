@@ -87,12 +87,12 @@ def clock_columns(clocks: Mapping[str, Clock], events: Events) -> dict[str, list
 def _clock_of(name: str, source: object, *, beside_audiomoths: bool) -> Clock | None:
     if _TRIGGERED.search(name):
         return None
-    guano, comment = {}, ""
+    guano, comment, start, expansion = {}, "", time_in_name(name), 1.0
     if isinstance(source, Path) and source.is_file():
         with suppress(OSError):  # reading its audio will say what is wrong
             fields = (line.partition(":") for line in note_in(source, b"guan").splitlines())
-            guano, comment = {key.strip(): value.strip("\0 ") for key, _, value in fields}, note_in(source, b"LIST")
-    start, expansion = time_in_name(name), 1.0
+            guano = {key.strip(): value.strip("\0 ") for key, _, value in fields}
+            comment = "" if start else note_in(source, b"LIST")
     with suppress(ValueError):
         expansion = float(guano.get("TE") or 1)
     # Programs that split a recording give each part a name of its own, but may copy the header.

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
@@ -48,7 +49,7 @@ class LabelFile:
         self.path, self._reading, self._lock = Path(output.path), LabelReading(encoding=encoding), Lock()
         if (separator := SEPARATORS.get(self.path.suffix.lower())) is None:
             raise EarmarkError(f"{self.path}: a review's name must end in .csv or .tsv")
-        self._separator, self._spell = separator, speller(separator)
+        self._separator, self._spell = separator, lru_cache(1024, typed=True)(speller(separator))
         self._header: Sequence[str] = COLUMNS
         self._lines: dict[Row, bytes] = {}  # spelled once, so that a save only joins them
         self._version = ""

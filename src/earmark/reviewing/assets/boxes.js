@@ -14,6 +14,9 @@ export const labels = proposals.label.slice();
 /** By id, the events that stand for no proposal: drawn, or accepted in an earlier round. */
 export const drawn = new Map();
 
+/** The recordings whose boxes changed since the list last took them in. */
+export const changed = new Set();
+
 const recordings = new Map(data.names.map((name, recording) => [name, recording]));
 const decisions = new Map();
 const drawnIds = new Map();
@@ -76,6 +79,7 @@ export function deriveBoxes(name, rows) {
   const recording = recordings.get(name);
   if (recording === undefined) return;
   forget(recording);
+  changed.add(recording);
   const [events, others] = [rows.filter((row) => row.onset != null), rows.filter((row) => row.onset == null)];
   const spans = new Set(others.filter(spanOf));
   let spansBySubject;

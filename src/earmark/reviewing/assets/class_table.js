@@ -1,9 +1,9 @@
 // The classes, each with its boxes and how many of those have a decision.
 
-import { drawn, labels, STATUS, statuses } from "./boxes.js";
+import { drawn, STATUS, statuses } from "./boxes.js";
 import { colourOf, data, labelFor, PROPOSALS, places } from "./data.js";
 import { $, counted, element, grouped, styled } from "./dom.js";
-import { isShown } from "./listing.js";
+import { shownLabels } from "./listing.js";
 import { state } from "./state.js";
 import { spoken } from "./times.js";
 
@@ -12,9 +12,10 @@ export const KEYED_CLASSES = 9;
 export function drawClassTable() {
   const [boxes, reviewed] = [new Int32Array(data.classes.length), new Int32Array(data.classes.length)];
   for (let id = 0; id < PROPOSALS; id++) {
-    if (!isShown(id)) continue;
-    boxes[labels[id]]++;
-    if (statuses[id] !== STATUS.open) reviewed[labels[id]]++;
+    const label = shownLabels[id];
+    if (label < 0) continue;
+    boxes[label]++;
+    if (statuses[id] !== STATUS.open) reviewed[label]++;
   }
   for (const box of drawn.values()) for (const counts of [boxes, reviewed]) counts[labelFor(box.label)]++;
   const [allBoxes, allReviewed] = [boxes, reviewed].map((counts) => counts.reduce((a, b) => a + b, 0));

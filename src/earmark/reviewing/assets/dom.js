@@ -18,8 +18,10 @@ export const percent = (share) => `${100 * share}%`;
 /** A canvas's context, cleared and sharp on any screen, with its size in CSS pixels. */
 export function surface(canvas) {
   const { clientWidth: width, clientHeight: height } = canvas;
-  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  const pixels = [width, height].map((length) => Math.round(length * devicePixelRatio));
+  if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
   const context = canvas.getContext("2d");
+  context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);
   return { context, width, height };
 }

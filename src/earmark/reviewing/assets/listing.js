@@ -1,6 +1,6 @@
 // Which boxes are shown, which of them are listed, and in what order.
 
-import { boxOf, drawn, labels, STATUS, statuses } from "./boxes.js";
+import { boxOf, changed, drawn, labels, STATUS, statuses } from "./boxes.js";
 import { data, KIND, labelFor, PROPOSALS, places, proposals } from "./data.js";
 import { firstWhere } from "./numbers.js";
 import { sampleInTurns } from "./sample.js";
@@ -44,16 +44,19 @@ const FILTERS = {
 };
 
 let turns;
-/** What each order sorts by. A box without a key is not in that order. */
+const steps = (value) => Math.round(value * 1e5); // a confidence has five decimals
+/** What each order sorts by: but for time, a whole number from 0. A box without a key is not in that order. */
 const KEYS = {
-  best: (id) => -confidenceOf(id),
-  worst: confidenceOf,
+  best: (id) => steps(CERTAIN - confidenceOf(id)),
+  worst: (id) => steps(CERTAIN + confidenceOf(id)),
   time: (id) =>
     id < PROPOSALS
       ? places[proposals.recording[id]] + proposals.onset[id]
       : places[drawn.get(id).recording] + drawn.get(id).onset,
   doubtful: (id) =>
-    id < PROPOSALS ? Math.abs(confidence[id] - (state.threshold ?? ownThresholds[proposals.label[id]])) : undefined,
+    id < PROPOSALS
+      ? steps(Math.abs(confidence[id] - (state.threshold ?? ownThresholds[proposals.label[id]])))
+      : undefined,
   sample(id) {
     turns ??= new Map(sampleInTurns().map((sampled, turn) => [sampled, turn]));
     return turns.get(id);
@@ -64,21 +67,41 @@ const compare = (a, b) => KEYS[state.order](a) - KEYS[state.order](b) || a - b;
 let sorted = { name: null, ids: ALL };
 
 function sortedProposals() {
+  if (state.order === "time") return ALL;
   const name = state.order === "doubtful" ? `doubtful ${state.threshold}` : state.order;
   if (sorted.name !== name) {
-    const keys = new Float64Array(PROPOSALS).map((_, id) => KEYS[state.order](id));
-    sorted = { name, ids: ALL.filter((id) => !Number.isNaN(keys[id])).sort((a, b) => keys[a] - keys[b] || a - b) };
+    // Key and id in one number sort several times as fast as a function can compare them.
+    const packed = new Float64Array(PROPOSALS).map((_, id) => KEYS[state.order](id) * PROPOSALS + id).sort();
+    const count = firstWhere(0, PROPOSALS, (place) => Number.isNaN(packed[place]));
+    sorted = { name, ids: new Int32Array(count).map((_, place) => packed[place] % PROPOSALS) };
   }
   return sorted.ids;
 }
 
 /** The ids in the list. */
 export let listed = ALL.subarray(0, 0);
+/** Each proposal's class if it is shown, and otherwise -1. */
+export const shownLabels = new Int32Array(PROPOSALS);
+const wanted = new Uint8Array(PROPOSALS);
+let judgedBy = null;
+
+/** After a decision, only its own recording is gone through again. */
+function judgeProposals(filter) {
+  const settings = JSON.stringify([state.threshold, state.className, state.show, state.order]);
+  const label = state.className === null ? null : labelFor(state.className);
+  for (const recording of settings === judgedBy ? changed : data.names.keys()) {
+    for (let id = data.bounds[recording]; id < data.bounds[recording + 1]; id++) {
+      shownLabels[id] = isShown(id) ? labels[id] : -1;
+      wanted[id] = (label === null || labels[id] === label) && filter(id) ? 1 : 0;
+    }
+  }
+  judgedBy = settings;
+  changed.clear();
+}
 
 export function relist() {
-  const [filter, label] = [FILTERS[state.show], state.className === null ? null : labelFor(state.className)];
-  const wanted = new Uint8Array(PROPOSALS); // in a pass of its own, which reads the columns from start to end
-  for (let id = 0; id < PROPOSALS; id++) wanted[id] = (label === null || labels[id] === label) && filter(id);
+  const filter = FILTERS[state.show];
+  judgeProposals(filter);
   const added = [...drawn.keys()].filter(
     (id) => isOfClass(drawn.get(id)) && filter(id) && KEYS[state.order](id) !== undefined,
   );

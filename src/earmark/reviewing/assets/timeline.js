@@ -1,9 +1,9 @@
 // Two overviews: all recordings end to end with their boxes as bars, and the present recording as a strip.
 
-import { drawn, labels, stretchesIn } from "./boxes.js";
-import { colourOf, data, labelFor, PROPOSALS, places, proposals } from "./data.js";
+import { drawn, stretchesIn } from "./boxes.js";
+import { colourOf, data, labelFor, places, proposals } from "./data.js";
 import { $, element, grouped, percent, pointerIn, styled, surface } from "./dom.js";
-import { isShown, positionOf } from "./listing.js";
+import { positionOf, shownLabels } from "./listing.js";
 import { firstWhere } from "./numbers.js";
 import { state } from "./state.js";
 import { hasClock, momentText, offsetText, spoken } from "./times.js";
@@ -22,16 +22,25 @@ function placeAt(share) {
 
 const placeText = ({ recording, time }) => `${data.names[recording]} at ${momentText(recording, time)}`;
 
-/** Calls `visit(recording, onset, label)` for each box that is shown, among the given proposals and the drawn ones. */
-function eachShown(first, end, visit) {
-  const wanted = state.className === null ? null : labelFor(state.className);
-  for (let id = first; id < end; id++) {
-    if (isShown(id) && (wanted === null || labels[id] === wanted))
-      visit(proposals.recording[id], proposals.onset[id], labels[id]);
+/** The shown boxes in each of `count` equal parts of the places from `start` to `stop`, by part and then class. */
+function histogram(start, stop, count) {
+  const classes = data.classes.length;
+  const counts = new Int32Array(count * classes);
+  const placeOf = (id) => places[proposals.recording[id]] + proposals.onset[id];
+  const firstIn = (part) =>
+    firstWhere(0, shownLabels.length, (id) => placeOf(id) >= start + (part * (stop - start)) / count);
+  for (let part = 0, id = firstIn(0); part < count; part++) {
+    for (const end = firstIn(part + 1); id < end; id++)
+      if (shownLabels[id] >= 0) counts[part * classes + shownLabels[id]]++;
   }
-  for (const box of drawn.values()) {
-    if (wanted === null || box.label === state.className) visit(box.recording, box.onset, labelFor(box.label));
+  for (const { recording, onset, label } of drawn.values()) {
+    const part = Math.floor(((places[recording] + onset - start) / (stop - start)) * count);
+    if (part >= 0 && part < count) counts[part * classes + labelFor(label)]++;
   }
+  const isListed = (label) => state.className === null || data.classes[label] === state.className;
+  return Array.from({ length: count }, (_, part) =>
+    counts.subarray(part * classes, (part + 1) * classes).map((boxes, label) => (isListed(label) ? boxes : 0)),
+  );
 }
 
 function fillReviewed(context, recording, xOf, top) {
@@ -44,10 +53,7 @@ function fillReviewed(context, recording, xOf, top) {
 export function drawTimeline() {
   const { context, width, height } = surface($("timeline"));
   const count = Math.max(Math.floor(width / BAR), 1);
-  const bars = Array.from({ length: count }, () => new Int32Array(data.classes.length));
-  eachShown(0, PROPOSALS, (recording, onset, label) => {
-    bars[Math.min(Math.floor(((places[recording] + onset) / TOTAL) * count), count - 1)][label]++;
-  });
+  const bars = histogram(0, TOTAL, count);
   const most = Math.max(1, ...bars.map((bar) => bar.reduce((a, b) => a + b, 0)));
   bars.forEach((bar, index) => {
     let top = height - FOOT - 1;
@@ -90,14 +96,12 @@ export function drawStrip() {
   const { recording, start, stop } = state.view;
   const { context, width, height } = surface($("strip"));
   const xOf = (time) => (time / data.durations[recording]) * width;
-  const colours = new Map(); // by pixel, as a night's recording has far more boxes than that
-  eachShown(data.bounds[recording], data.bounds[recording + 1], (owner, onset, label) => {
-    if (owner === recording) colours.set(Math.floor(xOf(onset)), label);
-  });
-  for (const [x, label] of colours) {
+  histogram(places[recording], places[recording + 1], Math.floor(width / 2)).forEach((bar, index, bars) => {
+    const label = bar.findIndex(Boolean);
+    if (label < 0) return;
     context.fillStyle = colourOf(data.classes[label]);
-    context.fillRect(x, 3, 2, height - FOOT - 5);
-  }
+    context.fillRect((index * width) / bars.length, 3, 2, height - FOOT - 5);
+  });
   fillReviewed(context, recording, xOf, height - FOOT);
   context.strokeStyle = "#1d2433";
   context.strokeRect(xOf(start) + 0.5, 0.5, Math.max(xOf(stop) - xOf(start) - 1, 3), height - 1);
