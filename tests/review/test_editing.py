@@ -196,6 +196,8 @@ def test_the_random_sample_is_spread_and_gives_the_precision(served, tmp_path, l
     expect(page.locator("#precision-rows td:nth-child(3)")).not_to_contain_text(["("])
     press(page, "Escape")
     page.select_option("#order", "sample")
+    press(page, "ArrowDown")
+    expect(page.locator(".row").first).to_have_attribute("aria-selected", "true")
     sample = page.evaluate("import('earmark/listing.js').then(({listed}) => [...listed])")[:200]
     assert np.bincount([int(rows[row][4] * 10) for row in sample]).tolist() == [20] * 10
     assert np.ptp(np.bincount(np.array(sample) // 250)) <= 12

@@ -128,6 +128,19 @@ def test_a_file_that_an_edit_broke_is_left_alone_until_it_is_mended(served, cand
     assert len(read_events(labels)) == 2
 
 
+def test_changes_that_waited_are_saved_together_but_for_a_faulty_one(served, candidates, labels):
+    page = served(candidates)
+    page.context.set_offline(True)
+    press(page, "r u a l")
+    page.keyboard.type('"\n')
+    press(page, "r")
+    expect(page.locator("#notices")).to_contain_text("5 changes not saved")
+    page.context.set_offline(False)
+    saved(page)
+    assert marks(page) == "✓.✗"
+    assert read_events(labels).reviewed == {"a/x.wav": [Span(1, 2, "dog")], "b/x.wav": [Span(95, 96, "dog")]}
+
+
 def test_a_label_that_could_not_be_read_back_is_refused(served, candidates, labels):
     page = served(candidates)
     press(page, "l")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -126,7 +127,7 @@ def _holds_review(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return b"reviewed_onset" in file.read(4096).replace(b"\0", b"").lower()
+        return bool(re.search(rb"(?i)reviewed.?onset", file.read(4096).replace(b"\0", b"")))
 
 
 def _version_of(content: bytes) -> str:

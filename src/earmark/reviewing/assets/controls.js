@@ -54,10 +54,12 @@ function drawSelection(box) {
   $("selection").replaceChildren(element("b", "", box.label), ` ${facts.join(" · ")} `, element("b", status, decision));
 }
 
-/** The view stays. The list goes on from the selected box if it still has it, and otherwise from its start. */
+/** The view stays. The list goes on from the selected box if it has that, but a sample is decided from its top. */
 function relistWith(changes) {
   update("boxes", changes);
-  if (state.selected === null || positionOf(state.selected) < 0) state.cursor = null;
+  if (state.order !== "sample" && state.selected !== null && positionOf(state.selected) >= 0) return;
+  $("list").scrollTop = 0;
+  update("view", { selected: null, cursor: null });
 }
 
 function setThreshold() {

@@ -10,7 +10,7 @@ export function asCsv(table) {
 
 /** The rows of cells from the header on, which is the first line that has the given word. */
 export function parseCsv(whole, word) {
-  const header = whole.match(new RegExp(`^.*${word}.*$`, "im"));
+  const header = whole.match(new RegExp(`^.*${word.replace("_", "[_ ]")}.*$`, "im"));
   if (!header) throw new Error(`it has no column “${word}”`);
   const separator = ["\t", ";", ","].find((mark) => header[0].includes(mark)) ?? ",";
   const cell = new RegExp(` *(?:"((?:[^"]|"")*)" *|([^${separator}\\r\\n]*))(${separator}|\\r\\n?|\\n|$)`, "g");

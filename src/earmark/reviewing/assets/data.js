@@ -44,6 +44,8 @@ export const proposals = unpack(
 export const places = [0];
 for (const duration of data.durations) places.push(places.at(-1) + duration);
 
+export const folderOf = (recording) => data.names[recording].replace(/\/?[^/]*$/, "");
+
 const labels = new Map(data.classes.map((name, label) => [name, label]));
 
 /** A class's position in `data.classes`, to which a new name is added. */

@@ -3,7 +3,7 @@
 import { boxesIn, boxOf, recordingOf, STATUS, statuses } from "./boxes.js";
 import { data, KIND, proposals } from "./data.js";
 import { $, counted, grouped } from "./dom.js";
-import { change, replay } from "./ledger.js";
+import { change, replay, together } from "./ledger.js";
 import { isOfClass, isShown, listed, neighbourOf } from "./listing.js";
 import { hasTypedLabel, takeTypedLabel } from "./naming.js";
 import { ask, tell } from "./notices.js";
@@ -40,11 +40,6 @@ function rejecting(box) {
 /** A proposal would come back if nothing spoke of it. */
 const deleting = (box) => (box.proposal ? rejecting(box) : { remove: box.rows, add: [] });
 const adding = (box) => keeping({ ...box, rows: [], proposal: null });
-
-export const together = (changes) => ({
-  remove: changes.flatMap(({ remove }) => remove),
-  add: changes.flatMap(({ add }) => add),
-});
 
 export const VERDICTS = { accept: (box) => keeping(box, { isUnsure: false }), reject: rejecting };
 

@@ -1,4 +1,4 @@
-// The rows of the label file. A change, `{remove, add}`, shows at once and is then saved, one after another.
+// The rows of the label file. A change, `{remove, add}`, shows at once and is then saved.
 //
 // A store has `load(knownVersion)` and `save({version, remove, add})`, which gives the new version, or null if somebody
 // else has saved since. Their rows are then loaded, and the waiting changes made again on top of them.
@@ -25,6 +25,10 @@ let [isBusy, hasFailed] = [false, false];
 export const header = () => columns;
 export const allRows = () => [...rowsByName.values()].flat();
 export const canReplay = (direction) => history[direction].length > 0;
+export const together = (changes) => ({
+  remove: changes.flatMap(({ remove }) => remove),
+  add: changes.flatMap(({ add }) => add),
+});
 const inverse = ({ remove, add }) => ({ remove: add, add: remove });
 const byName = (rows) => Map.groupBy(rows, (row) => row.filename);
 
@@ -81,7 +85,7 @@ async function synchronise() {
   isBusy = true;
   try {
     if (!waiting.length || version === null) await load();
-    while (waiting.length) await saveNext();
+    while (waiting.length) await save(waiting.length);
     hasFailed = false;
     notify("saving", null);
   } catch (error) {
@@ -100,15 +104,18 @@ function showProgress() {
   if ($("saved").textContent !== text) $("saved").textContent = text;
 }
 
-async function saveNext() {
-  const [remove, add] = [waiting[0].remove, waiting[0].add].map((rows) => rows.map((row) => cellsOf(row, columns)));
+/** The first changes that wait go as one, so that saving keeps up with any typist. */
+async function save(count) {
+  const { remove, add } = together(waiting.slice(0, count));
+  const cells = (rows, undone) => without(rows, undone).kept.map((row) => cellsOf(row, columns));
   try {
-    const saved = await store.save({ version, remove, add });
+    const saved = await store.save({ version, remove: cells(remove, add), add: cells(add, remove) });
     if (saved === null) return await load(null);
     version = saved;
-    waiting.shift();
+    waiting.splice(0, count);
   } catch (error) {
     if (!error.isRefusal) throw error;
+    if (count > 1) return save(1); // to find the one at fault
     rebase(null, 1);
     notify("lost", `A change could not be saved, and was taken back: ${error.message}`, {});
   }

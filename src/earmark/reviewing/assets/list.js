@@ -1,7 +1,7 @@
 // The list of boxes. Only the rows in sight exist as elements, so its length costs nothing.
 
 import { boxOf } from "./boxes.js";
-import { colourOf, data } from "./data.js";
+import { colourOf, data, folderOf } from "./data.js";
 import { $, element, grouped, styled } from "./dom.js";
 import { listed, positionOf } from "./listing.js";
 import { clamp } from "./numbers.js";
@@ -44,11 +44,12 @@ function drawRows() {
 
 function listRow(box, top) {
   const name = data.names[box.recording];
+  const date = dateText(box.recording, box.onset);
   const made = element(
     "div",
     "row",
     element("span", "label", box.label),
-    element("span", "quiet", dateText(box.recording, box.onset) || name),
+    element("span", "quiet", date ? `${date} ${folderOf(box.recording)}` : name),
     element("span", "quiet", timeText(box.recording, box.onset, 1)),
     element("span", "", confidenceText(box)),
     element("span", statusText(box), markOf(box)),

@@ -122,9 +122,11 @@ const placeOf = (id) => firstWhere(0, listed.length, (place) => compare(listed[p
 /** A box's position in the list, or -1. */
 export const positionOf = (id) => (hasPlace(id) && listed[placeOf(id)] === id ? placeOf(id) : -1);
 
+export const firstToDecide = () => listed.find((id) => statusOf(id) === STATUS.open) ?? listed[0];
+
 /** The listed box after (1) or before (-1) this one, which itself may have left the list. Undefined past the ends. */
 export function neighbourOf(id, direction) {
-  if (!hasPlace(id)) return listed[0];
+  if (!hasPlace(id)) return firstToDecide();
   const place = placeOf(id);
   return listed[direction < 0 ? place - 1 : place + (listed[place] === id)];
 }

@@ -1,6 +1,5 @@
 // Starts the page, and says what is drawn after each kind of change.
 
-import { boxOf, STATUS } from "./boxes.js";
 import { drawClassTable } from "./class_table.js";
 import { listenToCommands } from "./commands.js";
 import { drawControls, listenToControls } from "./controls.js";
@@ -8,7 +7,7 @@ import { $ } from "./dom.js";
 import { drawLanes } from "./lanes.js";
 import { openLedger } from "./ledger.js";
 import { drawList, listenToList } from "./list.js";
-import { listed, relist } from "./listing.js";
+import { firstToDecide, relist } from "./listing.js";
 import { drawOverlay } from "./overlay.js";
 import { drawPicture } from "./picture.js";
 import { listenToPointer } from "./pointer.js";
@@ -21,7 +20,7 @@ for (const listen of [listenToControls, listenToCommands, listenToPointer, liste
 
 relist();
 if (!isResumed) {
-  const first = listed.find((id) => boxOf(id).status === STATUS.open) ?? listed[0];
+  const first = firstToDecide();
   if (first === undefined) goTo(0, 0);
   else select(first);
 }

@@ -78,10 +78,10 @@ function drawTimeAxis(width) {
 }
 
 function drawFrequencyAxis() {
-  const evenly = [1, 0.8, 0.6, 0.4, 0.2].map((height) => hertzAt(height, band()));
-  const unit = 10 ** Math.floor(Math.log10((band().high - band().low) / 20));
-  const ticks = (rate ? evenly : []).map((exact) => {
-    const hertz = Math.floor(exact / unit) * unit;
+  const ticks = (rate ? [1, 0.8, 0.6, 0.4, 0.2] : []).map((height) => {
+    const exact = hertzAt(height, band());
+    const unit = 10 ** Math.floor(Math.log10(hertzAt(height + 0.14, band()) - exact));
+    const hertz = (height === 1 ? Math.floor : Math.round)(exact / unit) * unit;
     return styled(element("span", "", `${rounded(hertz / 1000, 3)} kHz`), {
       top: percent(1 - heightOf(hertz, band())),
     });

@@ -32,7 +32,9 @@ export const labelFile = {
   },
   async save(change) {
     try {
-      return await (await request("decisions", [], { method: "POST", body: JSON.stringify(change) })).json();
+      return await (
+        await request("decisions", [], { method: "POST", priority: "high", body: JSON.stringify(change) })
+      ).json();
     } catch (error) {
       if (error.status === 409) return null;
       throw Object.assign(error, { isRefusal: error.status === 400 || error.status === 422 });

@@ -2,6 +2,7 @@
 
 import { clamp } from "./numbers.js";
 
+const SILENCE_DB = -139; // and missing audio, which must not pass for the background noise
 const HEAT = [
   [4, 3, 18],
   [60, 15, 112],
@@ -76,13 +77,13 @@ export function decibelsOf({ samples, rate }, length, band, width, height) {
         strongest[pixel] = Math.max(strongest[pixel], power[bin]);
     }
   }
-  return strongest.map((value) => 10 * Math.log10(value + 1e-14));
+  return strongest.map((value) => 10 * Math.log10(value));
 }
 
 /** The colours run from the background noise to the loudest pixels. A `contrast` above 50 darkens more than that. */
 export function imageOf(decibels, width, contrast) {
-  const sample = decibels.filter((_, index) => index % 37 === 0).sort();
-  const [noise, loudest] = [0.15, 0.999].map((share) => sample[Math.floor(sample.length * share)]);
+  const sample = decibels.filter((level, index) => index % 37 === 0 && level > SILENCE_DB).sort();
+  const [noise, loudest] = [0.15, 0.999].map((share) => sample[Math.floor(sample.length * share)] ?? 0);
   const range = clamp(loudest - noise, 30, 65) * 2 ** (1 - contrast / 50);
   const floor = Math.max(loudest - range, -130);
   const image = new ImageData(width, decibels.length / width);

@@ -3,8 +3,8 @@
 import { stretchesIn } from "./boxes.js";
 import { data } from "./data.js";
 import { counted } from "./dom.js";
-import { together, undecidedIn, VERDICTS } from "./edits.js";
-import { change } from "./ledger.js";
+import { undecidedIn, VERDICTS } from "./edits.js";
+import { change, together } from "./ledger.js";
 import { ask } from "./notices.js";
 import { outside, rounded } from "./numbers.js";
 import { state } from "./state.js";

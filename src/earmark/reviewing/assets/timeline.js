@@ -1,7 +1,7 @@
 // Two overviews: all recordings end to end with their boxes as bars, and the present recording as a strip.
 
 import { drawn, stretchesIn } from "./boxes.js";
-import { colourOf, data, labelFor, places, proposals } from "./data.js";
+import { colourOf, data, folderOf, labelFor, places, proposals } from "./data.js";
 import { $, element, grouped, percent, pointerIn, styled, surface } from "./dom.js";
 import { positionOf, shownLabels } from "./listing.js";
 import { firstWhere } from "./numbers.js";
@@ -54,7 +54,7 @@ export function drawTimeline() {
   const { context, width, height } = surface($("timeline"));
   const count = Math.max(Math.floor(width / BAR), 1);
   const bars = histogram(0, TOTAL, count);
-  const most = Math.max(1, ...bars.map((bar) => bar.reduce((a, b) => a + b, 0)));
+  const most = Math.max(...bars.map((bar) => bar.reduce((a, b) => a + b, 0)));
   bars.forEach((bar, index) => {
     let top = height - FOOT - 1;
     bar.forEach((boxes, label) => {
@@ -68,13 +68,12 @@ export function drawTimeline() {
   data.names.forEach((_, recording) => {
     fillReviewed(context, recording, (time) => ((places[recording] + time) / TOTAL) * width, height - FOOT);
   });
-  $("timeline-scale").textContent = `up to ${grouped(most)} in ${spoken(TOTAL / count)}`;
+  $("timeline-scale").textContent = most ? `up to ${grouped(most)} in ${spoken(TOTAL / count)}` : "";
   drawMarks(width);
 }
 
 /** Where recordings are too many for a border each, those between folders still show. */
 function drawMarks(width) {
-  const folderOf = (recording) => data.names[recording].replace(/[^/]*$/, "");
   const all = [...data.names.keys()].slice(1);
   const between =
     all.length * 4 < width ? all : all.filter((recording) => folderOf(recording) !== folderOf(recording - 1));

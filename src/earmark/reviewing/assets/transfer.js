@@ -1,14 +1,13 @@
 // Exporting the decisions as a label file, and importing one.
 
-import { boxesIn } from "./boxes.js";
-import { asCsv, parseCsv } from "./csv.js";
+import { boxesIn, recordingOf } from "./boxes.js";
+import { asCsv } from "./csv.js";
 import { data } from "./data.js";
 import { $, counted } from "./dom.js";
 import { allRows, change, header } from "./ledger.js";
 import { tell } from "./notices.js";
-import { asTyped, COLUMNS, cellsOf, eventRows, subjectOf, without } from "./table.js";
-
-const TEXTS = ["event_label", "reviewed_label"];
+import { rowsIn } from "./reading.js";
+import { cellsOf, subjectOf, without } from "./table.js";
 
 export function exportDecisions() {
   const file = new Blob([asCsv([header(), ...allRows().map((row) => cellsOf(row, header()))])], { type: "text/csv" });
@@ -24,6 +23,10 @@ export async function importDecisions(file) {
   } catch (error) {
     const cause = error instanceof TypeError ? "save it as CSV in UTF-8" : error.message;
     return tell(`${file.name} was not imported: ${cause}.`);
+  }
+  for (const [name, own] of Map.groupBy(rows, (row) => row.filename)) {
+    const filename = ourNameFor(name);
+    for (const row of own) row.filename = filename;
   }
   const ours = new Set(data.names);
   const others = rows.filter((row) => !ours.has(row.filename)).length;
@@ -41,47 +44,9 @@ export async function importDecisions(file) {
   tell(`Imported ${counted(add.length, "new row")}, in place of ${remove.length} of this page's.${elsewhere}`);
 }
 
-function rowsIn(text) {
-  const [titles, ...table] = parseCsv(text, "reviewed_onset");
-  const columns = titles.map((title) => title.toLowerCase());
-  const lacking = COLUMNS.slice(0, 4).find((column) => !columns.includes(column));
-  if (lacking) throw new Error(`it has no column “${lacking}”`);
-  const names = new Map();
-  return table.flatMap((cells, index) => {
-    const row = Object.fromEntries(COLUMNS.map((column) => [column, typed(column, cells[columns.indexOf(column)])]));
-    const fault = faultOf(row);
-    if (fault) throw new Error(`row ${index + 2} ${fault}`);
-    if (!names.has(row.filename)) names.set(row.filename, ourNameFor(row.filename));
-    row.filename = names.get(row.filename);
-    if (row.reviewed_onset !== null) return [row];
-    const { onset, offset, event_label: label, low_hz: low, high_hz: high, unsure: isUnsure } = row;
-    return onset === null ? [] : eventRows(row.filename, { onset, offset, label, low, high, isUnsure });
-  });
-}
-
-function typed(column, cell = "") {
-  if (column === "filename") return cell || null;
-  if (TEXTS.includes(column)) return asTyped(cell) || null;
-  if (/^(|na|nan|null)$/i.test(cell)) return null;
-  if (column === "unsure") return /^(false|f|no|n|0)$/i.test(cell) ? null : "true";
-  return Number(cell.replace(",", "."));
-}
-
-function faultOf(row) {
-  const isStretch = (onset, offset) => (onset === null ? offset === null : onset >= 0 && offset >= onset);
-  if (row.filename === null) return "has no file name";
-  if (Object.values(row).some((cell) => typeof cell === "number" && !Number.isFinite(cell))) {
-    return "has text where a number belongs";
-  }
-  if (!isStretch(row.onset, row.offset) || !isStretch(row.reviewed_onset, row.reviewed_offset)) {
-    return "has an onset and an offset that are no stretch of time";
-  }
-  return (row.onset === null) === (row.event_label === null) ? null : "needs both times and a label, or neither";
-}
-
 /** The one recording of this page that has the same path, but for its extension and the folders above it. */
 function ourNameFor(name) {
-  if (data.names.includes(name)) return name;
+  if (recordingOf(name) !== undefined) return name;
   const bare = (path) => `/${path.normalize().replace(/\.[a-z]\w{1,3}$/i, "")}`;
   const same = data.names.filter((ours) => bare(ours).endsWith(bare(name)) || bare(name).endsWith(bare(ours)));
   return same.length === 1 ? same[0] : name;

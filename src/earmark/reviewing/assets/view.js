@@ -65,12 +65,14 @@ export function playSelected() {
 export function selectAndPlay(id, view = undefined) {
   select(id, view);
   playSelected();
+  fetchAhead(id).catch(() => {}); // a failure shows when the user gets there
+}
+
+/** After this view's own sound, which the user is waiting for. */
+async function fetchAhead(id) {
+  await soundOf(state.view);
   const next = boxOf(neighbourOf(id, 1) ?? null);
-  // After this view's own sound, which the user is waiting for. A failure shows when they get there.
-  if (next)
-    soundOf(state.view)
-      .then(() => soundOf(viewOf(next)))
-      .catch(() => {});
+  if (next && state.selected === id) await soundOf(viewOf(next));
 }
 
 /** Tells whether there was a box to go to. */
