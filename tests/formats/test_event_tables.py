@@ -72,6 +72,8 @@ def test_same_as_clean(saved, content):
         (CLEAN.replace("1203", "20:03"), "row 3: .*'20:03'.* hours"),
         (CLEAN.replace("1203", "1,203"), "row 3: the comma .* decimals or thousands"),
         (CLEAN.replace("1203", "1.203").replace("2.25", "2,25"), "row 3: the point .* decimals or thousands"),
+        ("start\tend\tlabel\tlow_hz\thigh_hz\n0.5\t2\tdog\t0\t15,000\n", "row 2: the comma .* decimals or thousands"),
+        ("start\tend\tlabel\tlow_hz\thigh_hz\n0,5\t2\tdog\t0\t15.000\n", "row 2: the point .* decimals or thousands"),
         (CLEAN + "\0" * 99, "row 5: there are zero bytes"),
         (CLEAN.replace("dog", ""), "row 3: the event has no label"),
         (CLEAN.replace("a.wav\t1200", "\t1200"), "row 3: the file name is missing"),

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +39,7 @@ MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "-"
 CELL_BYTES = 16
 """The least that a cell takes while a table is read."""
 _LONGEST_NUMBER = 400
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 _TIME_ROLES = ("onset", "offset", "duration", "reviewed_onset", "reviewed_offset")
 _NESTED = (list, tuple, set, frozenset, dict, np.ndarray)
@@ -185,6 +186,8 @@ class Table:
         try:
             if isinstance(cells, np.ndarray):
                 return cells.astype(np.float64)
+            if "," in self._decimal_marks:  # then a point may group thousands
+                return self._typed_numbers(header)
             filled = [cell if cell != "" else None for cell in cells] if "" in cells else cells
             return np.fromiter(filled, np.float64, len(self))
         except (ValueError, TypeError, OverflowError):
@@ -204,10 +207,16 @@ class Table:
             raise self.error(row, f"the {header} must be one value, not a {type(cell).__name__}")
         return ""
 
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """Those of the first times, for a column whose own numbers do not tell."""
+        times = (self.columns[header][:100] for role in _TIME_ROLES for header in self.headers_for(role))
+        return _decimal_marks_in([cell for cells in times for cell in cells if isinstance(cell, str)])
+
     def _typed_numbers(self, header: str) -> Floats:
         cells = [cell.replace("−", "-").replace("∞", "inf") for cell in self.texts(header)]
-        has_points = any("." in cell and "," not in cell for cell in cells)
-        has_commas = any(re.search(r",(?!\d{3}\b)\d+$", cell) for cell in cells if "," in cell)
+        marks = _decimal_marks_in(cells) or set(self._decimal_marks)
+        marks |= {"."} if any("." in cell and "," not in cell for cell in cells) and "," not in marks else set()
         values = np.full(len(self), np.nan)
         is_times = ROLES.get(plain(header)) in _TIME_ROLES or plain(header) == "file_offset"
         for row, cell in enumerate(cells):
@@ -223,9 +232,9 @@ class Table:
                     )
                 values[row] = round(3600 * int(hours or 0) + 60 * int(minutes) + float(seconds.replace(",", ".")), 9)
                 continue
-            if has_points and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+            if "." in marks and "," in cell and _THOUSANDS.fullmatch(cell):
                 raise self.error(row, f"the comma in the {header} '{cell}' could mark decimals or thousands")
-            if has_commas and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
+            if "," in marks and "." in cell and _THOUSANDS.fullmatch(cell):
                 raise self.error(row, f"the point in the {header} '{cell}' could mark decimals or thousands")
             # Where a number has both marks, the first one groups thousands.
             ungrouped = re.sub(r"(?<=\d)(,(?=\d{3}[\d,]*\.)|\.(?=\d{3}[\d.]*,)|[\s'](?=\d{3}))", "", cell)
@@ -235,6 +244,12 @@ class Table:
                 unit = " of seconds" if is_times else ""
                 raise self.error(row, f"the {header} '{cell}' is not a number{unit}") from None
         return values
+
+
+def _decimal_marks_in(cells: Sequence[str]) -> set[str]:
+    """The marks that surely stand before decimals, as the digits around them could be no groups of thousands."""
+    unambiguous = [cell for cell in cells if not _THOUSANDS.fullmatch(cell)]
+    return {match[1] for cell in unambiguous if (match := re.search(r"([.,])\d+$", cell))}
 
 
 def _cells_of(column: Any) -> Any:
