@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from earmark.core.files import PathLike
-from earmark.core.inputs import Audio, Destination, Models, Names, Precision, Threshold
+from earmark.core.inputs import Audio, Destination, Models, Names, NetworkLike, Precision, Threshold
 
 if TYPE_CHECKING:
     from earmark.core.events import Events
@@ -26,6 +26,8 @@ def detect(
     scores: Destination | None = None,
     report: PathLike | None = None,
     clock_times: bool = False,
+    hop: float | None = None,
+    network: NetworkLike | None = None,
     device: str = "auto",
     precision: Precision = "auto",
     cluster: str | None = None,
@@ -54,7 +56,7 @@ def detect(
     all
         Give every candidate box, with a column that says which passed the threshold.
     classes
-        Keep only these classes.
+        Keep only these classes. A file may list them, and a species may go by its common or its scientific name.
     channel
         Use one channel, counted from 1, and not the mean of all.
     scores
@@ -63,6 +65,10 @@ def detect(
         Also make an HTML page for checking the events by eye and ear.
     clock_times
         Add each event's date and time, from file names such as 20240501_053000.WAV, or from GUANO.
+    hop
+        For a window classifier such as yamnet or BirdNET, the seconds from one window to the next.
+    network
+        For a model that was trained with a network of your own, that network or its class.
     device
         auto, cpu, mps, cuda, cuda:1 and so on.
     precision
@@ -89,6 +95,7 @@ def detect(
     >>> events = earmark.detect("garden.wav", classes=["speech"])
     >>> earmark.detect("season/", output="events.csv", clock_times=True)
     """
+    from earmark.detection.choices import read_models
     from earmark.detection.destinations import Destinations
     from earmark.detection.detect import detect
     from earmark.detection.sources import sources_of
@@ -101,7 +108,7 @@ def detect(
         return detect(
             sources,
             destinations,
-            model,
+            read_models(model, hop, network),
             classes=classes,
             threshold=threshold,
             channel=channel,

@@ -22,6 +22,7 @@ def listen(
     threshold: Threshold = None,
     classes: Names | None = None,
     channel: int | None = None,
+    hop: float | None = None,
     device: str = "auto",
     precision: Precision = "auto",
 ) -> Iterator[Event]:
@@ -46,9 +47,11 @@ def listen(
     threshold
         A decision threshold in place of each class's tuned one.
     classes
-        Keep only these classes.
+        Keep only these classes. A file may list them, and a species may go by its common or its scientific name.
     channel
         Use one channel, counted from 1, and not the mean of all.
+    hop
+        For a window classifier such as yamnet or BirdNET, the seconds from one window to the next.
     device
         auto, cpu, mps, cuda, cuda:1 and so on.
     precision
@@ -69,7 +72,7 @@ def listen(
     from earmark.detection.listen import listen, live_audio
 
     yield from listen(
-        load(model, device=device, precision=precision),
+        load(model, hop=hop, device=device, precision=precision),
         live_audio(microphone, sample_rate, channels, encoding),
         threshold=threshold,
         classes=classes,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from earmark.core.files import PathLike, as_list
-from earmark.core.inputs import Encoders, Labelled, ModelLike, Paths
+from earmark.core.inputs import Encoders, FrameLoss, Labelled, ModelLike, NetworkLike, Paths
 from earmark.core.label_options import LabelOptions
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ def train(
     from_: ModelLike | None = None,
     encoders: Encoders = (),
     fine_tune: bool = False,
+    network: NetworkLike | None = None,
+    loss: FrameLoss | None = None,
     minutes: float | None = None,
     set: Sequence[str] = (),
     seeds: int = 1,
@@ -65,12 +67,18 @@ def train(
     preset
         The network: field, the default, or from the MDFD paper's family small, crnn, fdy, dfd, pfd, mfd or mdfd.
     from_
-        A model or a pretrained encoder to start from. The classes come from the labels. An encoder gets a linear
-        head, unless there is a `preset`.
+        A model or a pretrained encoder to start from. The classes come from the labels. An encoder or a classifier
+        gets a linear head, unless there is a `preset`.
     encoders
-        Pretrained encoders to fuse with the network: beats, atst_frame, frame_mn10, files or Hugging Face names.
+        Pretrained encoders to fuse with the network: yamnet, an imported classifier's folder, beats, atst_frame,
+        frame_mn10, files or Hugging Face names.
     fine_tune
         Let the encoders of `from_` learn too. Otherwise they are frozen, and their vectors are cached.
+    network
+        A `torch.nn.Module` of your own, or its class, which is called with the numbers of bands and classes. It takes
+        clip × time × band features of any length, and gives clip × step × class logits. `preset` gives its front end.
+    loss
+        A loss of your own on the frames. It takes scores, targets and how far each target is known.
     minutes
         The time for the whole run, caching and tuning included. With `seeds`, for each.
     set
@@ -127,4 +135,6 @@ def train(
         started=started,
         tensorboard=tensorboard,
         overwrite=overwrite,
+        custom=network,
+        loss=loss,
     )

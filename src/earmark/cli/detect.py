@@ -8,7 +8,7 @@ import earmark
 from earmark.cli.options import options_of
 
 
-@options_of(earmark.detect, without=["sample_rate"], output=Parameter(allow_leading_hyphen=True))
+@options_of(earmark.detect, without=["sample_rate", "network"], output=Parameter(allow_leading_hyphen=True))
 def run(**options: Any) -> None:
     options.setdefault("output", "-")
     earmark.detect(**options)

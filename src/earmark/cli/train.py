@@ -8,7 +8,7 @@ from earmark.cli.figures import print_json, print_table
 from earmark.cli.options import options_of
 
 
-@options_of(earmark.train)
+@options_of(earmark.train, without=["network", "loss"])
 def run(*, json: bool = False, **options: Any) -> None:
     """
     Parameters

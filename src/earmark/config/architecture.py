@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from earmark.config.classifier import ClassifierSettings
 from earmark.config.settings import Settings
 from earmark.core.errors import EarmarkError
 from earmark.core.limits import MAX_LAYER_VALUES, check_count
@@ -153,29 +154,42 @@ class EncoderSettings(Settings):
         return self
 
 
+class _Timing(NamedTuple):
+    sample_rate: int
+    window_samples: int
+    frame_samples: int
+    frames: int
+
+
 class Architecture(Settings):
-    """Everything about a model that is fixed before it is trained: a CRNN, pretrained encoders, or both."""
+    """Everything about a model that is fixed before it is trained: a CRNN, pretrained parts, or both."""
 
     front_end: FrontEndSettings = Field(default_factory=FrontEndSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     encoders: tuple[EncoderSettings, ...] = Field(default=(), max_length=8)
-    head: Literal["crnn", "field", "linear"] = "crnn"
-    """What scores the frames: the paper's CRNN, the field network, or a linear layer on the encoders alone, which has
-    no `front_end` or `network`."""
+    head: Literal["crnn", "field", "custom", "linear", "classifier"] = "crnn"
+    """What scores the frames: the paper's CRNN, the field network, a user's own, a linear layer on pretrained vectors,
+    or the `classifier` as it was published. The last two have no `front_end` or `network`."""
+    classifier: ClassifierSettings | None = None
+    """Under any other head, a probe of its embeddings has a say in the scores."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         blocks = len(self.network.widths)
         if self.is_field:
             self._check_field_network()
-        elif self.front_end.bands != 2**blocks:
+        elif self.head != "custom" and self.front_end.bands != 2**blocks:
             raise ValueError(f"{blocks} blocks need {2**blocks} mel bands, not {self.front_end.bands}")
         if self.encoders and (self.sample_rate, self.window_samples) != (ENCODER_RATE, ENCODER_WINDOW):
             raise ValueError(f"encoders need a sample_rate of {ENCODER_RATE} and window_samples of {ENCODER_WINDOW}")
-        if not self.has_crnn and not self.encoders:
+        if self.is_classifier and (self.encoders or not self.classifier):
+            raise ValueError("a classifier that is a model's head must be its only part")
+        if self.head == "custom" and self.encoders:
+            raise ValueError("a network of your own has no place for encoders, other than a classifier such as yamnet")
+        if self.head == "linear" and not (self.encoders or self.classifier):
             raise ValueError("a linear head needs an encoder")
         if not self.has_crnn and (self.front_end, self.network) != (FrontEndSettings(), NetworkSettings()):
-            raise ValueError("front_end and network describe a CRNN, which a model with a linear head does not have")
+            raise ValueError("front_end and network describe a CRNN, which this model does not have")
         check_count(self._largest_layer(), MAX_LAYER_VALUES, "values in a layer for one window", "the network")
         return self
 
@@ -198,34 +212,51 @@ class Architecture(Settings):
 
     @model_serializer(mode="wrap")
     def _without_absent_parts(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        absent = () if self.has_crnn else ("front_end", "network")
+        absent = ["front_end", "network"] * (not self.has_crnn) + ["classifier"] * (not self.classifier)
         return {name: part for name, part in serialize(self).items() if name not in absent}
 
     @property
     def has_crnn(self) -> bool:
-        return self.head != "linear"
+        return self.head not in ("linear", "classifier")
 
     @property
     def is_field(self) -> bool:
         return self.head == "field"
 
     @property
+    def is_classifier(self) -> bool:
+        return self.head == "classifier"
+
+    @property
     def sample_rate(self) -> int:
-        return self.front_end.sample_rate if self.has_crnn else ENCODER_RATE
+        return self._timing.sample_rate
 
     @property
     def window_samples(self) -> int:
-        return self.front_end.window_samples if self.has_crnn else ENCODER_WINDOW
+        return self._timing.window_samples
 
     @property
     def frame_samples(self) -> int:
         """The length of an output frame."""
-        return self.front_end.hop << self.network.time_poolings if self.has_crnn else ENCODER_FRAME
+        return self._timing.frame_samples
 
     @property
     def frames(self) -> int:
         """Output frames in a window."""
-        return self.front_end.frames >> self.network.time_poolings if self.has_crnn else ENCODER_WINDOW // ENCODER_FRAME
+        return self._timing.frames
+
+    @property
+    def _timing(self) -> _Timing:
+        front_end, poolings, classifier = self.front_end, self.network.time_poolings, self.classifier
+        if self.has_crnn:
+            frames = front_end.hop << poolings, front_end.frames >> poolings
+            return _Timing(front_end.sample_rate, front_end.window_samples, *frames)
+        if self.encoders or not classifier:
+            return _Timing(ENCODER_RATE, ENCODER_WINDOW, ENCODER_FRAME, ENCODER_WINDOW // ENCODER_FRAME)
+        # A probe alone hears about 10 s at a time, as the other heads do.
+        spans = 1 if self.is_classifier else min(max(round(10 * classifier.sample_rate / classifier.span), 2), 64)
+        window = classifier.window_samples + (spans - 1) * classifier.steps * classifier.hop
+        return _Timing(classifier.sample_rate, window, classifier.hop, spans * classifier.steps)
 
 
 def parse_branches(notation: str) -> tuple[Branch, ...]:

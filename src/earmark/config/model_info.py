@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 VERSION = 2
-"""Version 1 had no field network, and no bands."""
+"""Version 1 had only the paper's CRNN and the linear head, and no bands or other names."""
 
 
 class ModelInfo(Settings):
@@ -35,6 +35,8 @@ class ModelInfo(Settings):
     """Boxing settings and thresholds, as `tune` saves them."""
     bands: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default_factory=dict)
     """The lowest and highest frequency of each class for which training found them, in Hz."""
+    other_names: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """What else a class may be called, such as a species' scientific name."""
     provenance: dict[str, Any] = Field(default_factory=dict)
     """Where the weights came from, and their held-out figures."""
     weights_sha256: str
@@ -44,6 +46,8 @@ class ModelInfo(Settings):
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("a class is named twice")
         classes, shape = len(self.classes), self.architecture
+        if shape.is_classifier and shape.classifier and shape.classifier.classes != classes:
+            raise ValueError(f"the classifier has {shape.classifier.classes} classes, but {classes} are named")
         check_count(classes * shape.frames, MAX_LAYER_VALUES, "scores in a window", "classes")
         per_second = classes * shape.sample_rate // shape.frame_samples
         check_count(per_second, MAX_SCORES_PER_SECOND, "scores for a second of audio", "classes")

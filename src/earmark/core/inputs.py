@@ -2,7 +2,7 @@
 
 # Every command imports this module, so it imports nothing heavy.
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from earmark.core.files import PathLike
@@ -10,6 +10,7 @@ from earmark.core.files import PathLike
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from torch import Tensor
+    from torch.nn import Module
 
     from earmark.core.events import Events
     from earmark.core.scores import Scores
@@ -37,6 +38,10 @@ type Models = ModelLike | Sequence[ModelLike]
 """A model's name or folder, or several for an ensemble."""
 type Encoders = PathLike | Sequence[PathLike]
 """One pretrained encoder or several: built-in names, checkpoint files, or Hugging Face names or folders."""
+type NetworkLike = Module | Callable[[int, int], Module]
+"""A network of your own, or what makes one from the numbers of bands and classes, such as its class."""
+type FrameLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""From scores, targets and how far each is known, all clip × frame × class and from 0 to 1, to one number."""
 type Labelled = Literal["all", "until-last"] | PathLike
 """Which audio was reviewed: all of it, each recording up to its last label, or the spans in a table."""
 type ClassList = PathLike | Sequence[str]

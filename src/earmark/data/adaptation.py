@@ -6,6 +6,7 @@ import numpy as np
 
 from earmark.audio.reading import read_audio
 from earmark.config.architecture import Architecture, FrontEndSettings
+from earmark.config.classifier import ClassifierSettings
 from earmark.core.arrays import Floats, Ints
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
@@ -48,6 +49,17 @@ def adapted(base: Architecture, corpus: Corpus) -> Architecture:
         low_hz=low_hz,
         high_hz=rate / 2,
     )
+    return base.model_copy(update={"front_end": front_end})
+
+
+def with_room_for(classifier: ClassifierSettings, base: Architecture, corpus: Corpus) -> Architecture:
+    """The same spectrogram, of windows that hold the classifier's own, at a rate that holds what it hears."""
+    usual, highest = base.front_end, max(header.sample_rate for header in corpus.headers.values())
+    factor = min(classifier.sample_rate // usual.sample_rate, -(-highest // usual.sample_rate), 2**15 // usual.fft_size)
+    hops = min(classifier.window_samples / classifier.sample_rate * usual.sample_rate / usual.hop, 8191)
+    sizes = usual.model_dump(include={"sample_rate", "fft_size", "hop"})
+    sizes["window_samples"] = max(usual.window_samples, math.ceil(hops * usual.hop))
+    front_end = usual.model_copy(update={name: size * max(factor, 1) for name, size in sizes.items()})
     return base.model_copy(update={"front_end": front_end})
 
 

@@ -127,6 +127,7 @@ class Augmenter(nn.Module):
         mixed = _with(mixed, lambda mel: (mel.square() + added(mel).square()).sqrt(), "mel")
         mixed = _with(mixed, lambda audio: audio + added(audio), "audio")
         mixed = _with(mixed, by_loudness, "embeddings")
+        mixed = _with(mixed, lambda logs: torch.maximum(logs.exp(), partner(logs.exp())).log(), "opinions")
         return mixed, Prediction(*(torch.maximum(scores, partner(scores)) for scores in teacher))
 
     def _excerpt(self, batch: Batch) -> Batch:
@@ -153,9 +154,8 @@ class Augmenter(nn.Module):
         batch = _with(
             batch, lambda mel: resample(mel, 1, dropped * self.pooling, blend=between and settings.blend), "mel"
         )
-        batch = _with(
-            batch, lambda values: resample(values, self.pooling, dropped), "frames", "frames_known", "embeddings"
-        )
+        by_frame = "frames", "frames_known", "embeddings", "opinions"
+        batch = _with(batch, lambda values: resample(values, self.pooling, dropped), *by_frame)
         # Within one window's length, float32 still tells the samples well apart.
         sample = self.pooling / self.frame_samples
         batch = _with(batch, lambda audio: resample(audio, sample, 0, shifts % self.length), "audio")

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import torch
@@ -31,12 +31,18 @@ _LARGEST = 6e4
 """float16 reaches 96 dB, and the front end cuts at 80."""
 
 
+class Rows(Protocol):
+    """Window × time × channel."""
+
+    def __getitem__(self, rows: Ints, /) -> Floats: ...
+
+
 @dataclass(frozen=True)
 class CachedWindows:
     """Windows with their features."""
 
     windows: Windows
-    stored: Mapping[str, Sequence[Floats]]
+    stored: Mapping[str, Sequence[Rows]]
     """By field of `Inputs`. Each frozen encoder has its own file, which any later run with that encoder can use."""
     rows: Ints
     """Each window's row in those."""

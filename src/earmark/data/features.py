@@ -55,23 +55,24 @@ def features_for(
     if architecture.has_crnn:
         shape = (front_end.frames, front_end.bands)
         features.append(Feature("mel", "", shape, lambda: partial(_clip_by_clip, FrontEnd(front_end).mel)))
-    for pretrained in (candidate for candidate in encoders if candidate.frozen):
-        prepare = partial(_embedder, pretrained.encoder, frames, device)
-        features.append(
-            Feature("embeddings", f"-{pretrained.fingerprint}-{frames}", (frames, pretrained.encoder.width), prepare)
-        )
+    features += [embeddings_of(pretrained, frames, device) for pretrained in encoders if pretrained.frozen]
     if not all(pretrained.frozen for pretrained in encoders):
         features.append(Feature("audio", "-audio", (ENCODER_WINDOW, 1), lambda: lambda clips: clips[:, :, None]))
     return features
 
 
-def seconds_per_window(encoder: Encoder, device: torch.device) -> float:
-    """The time that an encoder takes on this machine, with every core at work."""
-    embed, threads = _embedder(encoder, 1, device), torch.get_num_threads()
-    batches = torch.zeros((threads, 1, ENCODER_WINDOW) if device.type == "cpu" else (1, 16, ENCODER_WINDOW))
+def embeddings_of(pretrained: PretrainedEncoder, frames: int, device: torch.device) -> Feature:
+    prepare = partial(_embedder, pretrained.encoder, frames, device)
+    return Feature("embeddings", f"-{pretrained.fingerprint}-{frames}", (frames, pretrained.encoder.width), prepare)
+
+
+def seconds_per_window(feature: Feature, samples: int, device: torch.device) -> float:
+    """The time that a feature takes on this machine, with every core at work."""
+    compute, shape = feature.prepare(), (torch.get_num_threads(), 1) if device.type == "cpu" else (1, 16)
+    batches = torch.rand(*shape, samples, generator=torch.Generator()) - 0.5
     for _ in range(2):  # the first round warms up
         began = time.monotonic()
-        windows = sum(map(len, on_each_core(embed, batches)))
+        windows = sum(map(len, on_each_core(compute, batches)))
     return (time.monotonic() - began) / windows
 
 

@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-ABSENT = torch.empty(0)
-"""An input that a network does not read. Unlike None, it can be copied and moved with the others."""
+from earmark.nn.network import ABSENT
 
 
 class Inputs(NamedTuple):
@@ -18,6 +17,8 @@ class Inputs(NamedTuple):
     """The frozen encoders' vectors, one for each output frame."""
     audio: Tensor = ABSENT
     """For encoders that are fine-tuned. Always a whole window, though the others may cover only its first part."""
+    opinions: Tensor = ABSENT
+    """A classifier's log-probabilities of the classes, for each output frame."""
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -40,7 +41,8 @@ class Batch(NamedTuple):
     clips_known: Tensor
     embeddings: Tensor = ABSENT
     audio: Tensor = ABSENT
+    opinions: Tensor = ABSENT
 
     @property
     def inputs(self) -> Inputs:
-        return Inputs(self.mel, self.embeddings, self.audio)
+        return Inputs(self.mel, self.embeddings, self.audio, self.opinions)

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 
 from earmark.core.errors import EarmarkError, some_of
-from earmark.core.inputs import Models, Names, Precision, Threshold
+from earmark.core.inputs import Models, Names, NetworkLike, Precision, Threshold
+from earmark.detection.class_names import named_classes
 from earmark.detection.recording import Member, Task
 from earmark.metrics.outputs import class_thresholds
 from earmark.models.model import Model
@@ -14,17 +14,21 @@ from earmark.models.named import model_folder
 from earmark.models.scorer import Scorer
 
 
-def read_models(chosen: Models) -> list[Model]:
+def read_models(
+    chosen: Models | Sequence[Model], hop: float | None = None, custom: NetworkLike | None = None
+) -> list[Model]:
     names = [chosen] if isinstance(chosen, str | os.PathLike) else list(chosen)
     if not names:
         raise EarmarkError("the list of models is empty")
-    models = [Model.read(model_folder(name)) for name in names]
+    models = [name if isinstance(name, Model) else Model.read(model_folder(name), custom) for name in names]
     for name, model in zip(names, models, strict=True):
         if differing := sorted(set(model.classes) ^ set(models[0].classes)):
             raise EarmarkError(
                 f"an ensemble needs the same classes, but only one of {names[0]} and {name} has {some_of(differing)}"
             )
-    return models
+    if custom is not None and all(model.network.architecture.head != "custom" for model in models):
+        raise EarmarkError(f"{names[0]} was not trained with a network of your own, so it takes none")
+    return models if hop is None else [model.with_hop(hop) for model in models]
 
 
 def members_of(models: Sequence[Model], device: str, precision: Precision) -> list[Member]:
@@ -46,7 +50,7 @@ def task_for(
     thresholds = class_thresholds(threshold, model.classes, model.params.thresholds)
     params = replace(model.params, thresholds=tuple(thresholds.tolist()))
     if classes is not None:
-        params = params.with_classes(_named_classes([classes] if isinstance(classes, str) else classes, model.classes))
+        params = params.with_classes(named_classes(classes, model.classes, model.other_names))
     return Task(params, channel, candidates, scores, model.weights_sha256, _lowest_hz(model, params.classes))
 
 
@@ -54,26 +58,3 @@ def _lowest_hz(model: Model, classes: Sequence[str]) -> float:
     architecture = model.network.architecture
     heard = architecture.front_end.low_hz if architecture.has_crnn else 0
     return max(heard, min(model.bands.get(name, (0, 0))[0] for name in classes))
-
-
-def _named_classes(given: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Each text is a class, or several with commas between. A comma within a known name belongs to that name.
-
-    >>> _named_classes(["rain,Male speech, man speaking"], ["Male speech, man speaking", "dog", "rain"])
-    ['Male speech, man speaking', 'rain']
-    """
-    chosen = set()
-    for text in given:
-        parts = text.split(",")
-        while parts:
-            names = [",".join(parts[:count]).strip() for count in range(len(parts), 0, -1)]
-            name = next((name for name in names if name in known), None)
-            if name is None:
-                close = get_close_matches(names[0], known) or get_close_matches(names[-1], known)
-                hint = f"did you mean {' or '.join(map(repr, close))}?" if close else f"it has {some_of(known, 20)}"
-                raise EarmarkError(f"the model has no class {names[-1]!r}: {hint}")
-            chosen.add(name)
-            del parts[: name.count(",") + 1]
-    if not chosen:
-        raise EarmarkError("the list of classes is empty")
-    return [name for name in known if name in chosen]

@@ -13,7 +13,7 @@ from earmark.core.events import Events
 from earmark.core.masking import mask_by_clip
 from earmark.core.scores import Scores
 from earmark.detection.frames import Ensemble, Frames
-from earmark.detection.windows import Blender, Cutter, Geometry, Window
+from earmark.detection.windows import Averager, Blender, Cutter, Geometry, Window
 from earmark.models.scorer import Scorer
 from earmark.postprocessing.params import Params
 from earmark.postprocessing.stream import Stream
@@ -163,7 +163,10 @@ class _Track:
     def __init__(self, member: Member, sample_rate: int, classes: Sequence[str]) -> None:
         self.geometry = Geometry.of(member.scorer.network.architecture)
         self._resampler = Resampler(sample_rate, self.geometry.sample_rate)
-        self._cutter, self._blender = Cutter(self.geometry), Blender(self.geometry)
+        self._cutter, self._blender = (
+            Cutter(self.geometry),
+            Averager() if self.geometry.slides else Blender(self.geometry),
+        )
         position = {name: index for index, name in enumerate(member.classes)}
         self._columns = np.array([position[name] for name in classes])
         self._frames_done = 0
@@ -176,8 +179,10 @@ class _Track:
     def blend(self, windows: Sequence[Window], scored: Sequence[WindowScores], duration: float | None) -> Frames:
         parts: list[Floats] = [np.empty((0, 2, len(self._columns)), np.float32)]
         for window, (frames, clip) in zip(windows, scored, strict=True):
-            both = np.stack(np.broadcast_arrays(frames[window.used], clip), axis=1)
-            parts.append(self._blender.push(both.take(self._columns, axis=2)))
+            used = frames[window.used]
+            both = np.empty((len(used), 2, len(self._columns)), np.float32)
+            both[:, 0], both[:, 1] = used[:, self._columns], clip[self._columns]
+            parts.append(self._blender.push(both))
         scores = np.concatenate(parts if duration is None else [*parts, self._blender.finish()])
         first, self._frames_done = self._frames_done, self._frames_done + len(scores)
         edges = np.arange(first, self._frames_done + 1) * self.geometry.frame_samples / self.geometry.sample_rate

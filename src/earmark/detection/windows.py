@@ -2,6 +2,9 @@
 
 Windows start on whole output frames and overlap by a fifth. Across an overlap, the scores fade from one window's to
 the next's. The last window ends with the recording, so it reaches further back: that part only gives it context.
+
+A classifier gives one score for a whole window. Its windows start a frame apart, and a frame gets the mean of those
+that hear it.
 """
 
 from dataclasses import dataclass
@@ -22,17 +25,19 @@ class Geometry:
     frame_samples: int
     frames: int
     """In a window, less any that start at its very end."""
+    slides: bool = False
+    """Whether the network is a classifier."""
 
     @classmethod
     def of(cls, architecture: Architecture) -> Self:
         window, frame = architecture.window_samples, architecture.frame_samples
         whole = cls(architecture.sample_rate, window, frame, architecture.frames)
-        return cls(whole.sample_rate, window, frame, whole.frames_in(window))
+        return cls(whole.sample_rate, window, frame, whole.frames_in(window), architecture.is_classifier)
 
     @property
     def overlap(self) -> int:
         """Frames that neighbouring windows share."""
-        return max(self.frames // 5, 1)
+        return self.frames - 1 if self.slides else max(self.frames // 5, 1)
 
     @property
     def hop(self) -> int:
@@ -110,3 +115,23 @@ class Blender:
 
     def finish(self) -> Floats:
         return self._shared[0]
+
+
+class Averager:
+    """What `Blender` is for a network, for a classifier."""
+
+    def __init__(self) -> None:
+        self._means: Floats | None = None
+        self._windows = 0
+
+    def push(self, scores: Floats) -> Floats:
+        if self._means is not None:
+            shared = len(self._means)
+            heard_by = np.minimum(np.arange(shared, 0, -1, dtype=np.float32), self._windows)[:, None, None] + 1
+            scores[:shared] = self._means + (scores[:shared] - self._means) / heard_by
+        self._means, self._windows = scores[1:], self._windows + 1
+        return scores[:1]
+
+    def finish(self) -> Floats:
+        assert self._means is not None
+        return self._means

@@ -73,6 +73,8 @@ def to_onnx(model: Model) -> bytes:
     if torch.__version__ < "2.9":
         raise EarmarkError(f"Export needs torch 2.9 or later, and this is {torch.__version__}")
     architecture = model.network.architecture
+    if architecture.classifier:
+        raise EarmarkError("a model that holds a classifier, such as yamnet or BirdNET, cannot be exported")
     with _terse_exporter(), torch.no_grad():
         program = torch.onnx.export(
             _Exported(model.network).eval(),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from earmark.config.model_info import WEIGHTS_FILE, is_model, read_model_info
 from earmark.core.inputs import ModelLike
-from earmark.models import audioset
+from earmark.models import audioset, yamnet
 from earmark.models.named import DOWNLOADABLE, PACKAGED, cached_folder, model_folder
 
 _UNVERIFIED = "Checked against the authors' code with generated weights, and not yet with the real files."
@@ -42,9 +42,11 @@ def list_models() -> list[NamedModel]:
     for name, folder in PACKAGED.items():
         classes, size = len(read_model_info(folder).classes), (folder / WEIGHTS_FILE).stat().st_size
         models.append(NamedModel(name, classes, size / 1e6, True, "MIT", "comes with Earmark"))
+    facts = yamnet.CLASS_COUNT, yamnet.BYTES / 1e6, is_model(cached_folder(yamnet.NAME))
+    models.append(NamedModel(yamnet.NAME, *facts, yamnet.LICENCE, yamnet.URL))
     for name, (encoder, parameters) in DOWNLOADABLE.items():
-        facts = audioset.LICENCE, audioset.CHECKPOINTS[encoder], _UNVERIFIED
-        models.append(NamedModel(name, audioset.CLASS_COUNT, 4e-6 * parameters, is_model(cached_folder(name)), *facts))
+        terms = audioset.LICENCE, audioset.CHECKPOINTS[encoder], _UNVERIFIED
+        models.append(NamedModel(name, audioset.CLASS_COUNT, 4e-6 * parameters, is_model(cached_folder(name)), *terms))
     return models
 
 
@@ -66,6 +68,6 @@ def list_classes(model: ModelLike) -> tuple[str, ...]:
     >>> earmark.list_classes("starter")[:2]
     ('chainsaw', 'clock_tick')
     """
-    if str(model) in DOWNLOADABLE and not is_model(model) and not is_model(cached_folder(str(model))):
-        return audioset.fetch_classes()
+    if str(model) in (yamnet.NAME, *DOWNLOADABLE) and not is_model(model) and not is_model(cached_folder(str(model))):
+        return yamnet.fetch_classes() if str(model) == yamnet.NAME else audioset.fetch_classes()
     return read_model_info(model_folder(model)).classes

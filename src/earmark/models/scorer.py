@@ -20,6 +20,8 @@ class Scorer:
 
     def __init__(self, network: Network, *, device: str = "auto", precision: Precision = "auto") -> None:
         self.device = choose_device(device)
+        if network.architecture.classifier and not (network.architecture.has_crnn or network.encoders):
+            self.device = torch.device("cpu")  # where the runtimes run
         self.bfloat16 = uses_bfloat16(precision, self.device)
         self.network = network.copy().to(self.device).eval().requires_grad_(False)
         if self.device.type == "cpu" and network.architecture.has_crnn:

@@ -7,73 +7,107 @@ import torch
 from torch import Tensor, nn
 
 from earmark.config.architecture import Architecture, EncoderSettings
+from earmark.core.inputs import NetworkLike
+from earmark.nn.classifiers.classifier import WindowClassifier
+from earmark.nn.classifiers.probe import Probe, Trust
 from earmark.nn.crnn import CRNN, Prediction
+from earmark.nn.custom import CustomNetwork
 from earmark.nn.encoders.atst import AtstFrame
 from earmark.nn.encoders.beats import Beats
 from earmark.nn.encoders.encoder import Encoder
 from earmark.nn.encoders.frame_mn import FrameMobileNet
 from earmark.nn.encoders.hugging_face import hugging_face_encoder
-from earmark.nn.field import FieldCRNN
+from earmark.nn.field import FieldCRNN, Logits
 from earmark.nn.front_end import FieldFrontEnd, FrontEnd
+
+ABSENT = torch.empty(0)
+"""An input that a network does not read. Unlike None, it can be copied and moved with the others."""
 
 
 class Network(nn.Module):
     """Scores clip × `window_samples` audio. Frame i starts at sample i · `frame_samples`.
 
-    It has `front_end` and `crnn` where `architecture.has_crnn`, and otherwise `head`. Training may compute the two
-    inputs of `predict` apart, to cache and augment them.
+    It has `front_end` and `crnn` where `architecture.has_crnn`, and otherwise `head` for any encoders. A classifier is
+    its `classifier`, or lies within its `probe`. Training may compute the inputs of `predict` apart, to cache them.
     """
 
     front_end: FrontEnd | FieldFrontEnd
-    crnn: CRNN | FieldCRNN
+    crnn: CRNN | FieldCRNN | CustomNetwork
 
-    def __init__(self, architecture: Architecture, classes: int) -> None:
+    def __init__(self, architecture: Architecture, classes: int, custom: NetworkLike | None = None) -> None:
         super().__init__()
         self.architecture = architecture
         self.encoders = nn.ModuleList(map(build_encoder, architecture.encoders)).eval()
         self.embedding_width = sum(encoder.width for encoder in self.each_encoder())
+        if architecture.classifier and architecture.is_classifier:
+            self.classifier = WindowClassifier(architecture.classifier)
+        elif architecture.classifier:
+            self.probe, self.trust = Probe(architecture, classes), Trust()
         if not architecture.has_crnn:
-            self.head = LinearHead(self.embedding_width, classes)
+            if architecture.encoders:
+                self.head = LinearHead(self.embedding_width, classes)
             return
+        self.front_end = (FieldFrontEnd if architecture.is_field else FrontEnd)(architecture.front_end)
         if architecture.is_field:
-            self.front_end = FieldFrontEnd(architecture.front_end)
             self.crnn = FieldCRNN(architecture.network, architecture.front_end.bands, classes)
+        elif architecture.head == "custom":
+            assert custom is not None
+            self.crnn = CustomNetwork(custom, architecture, classes)
         else:
-            self.front_end = FrontEnd(architecture.front_end)
             self.crnn = CRNN(architecture.network, classes)
         if architecture.encoders:
             width = architecture.network.blocks[-1].outputs
             self.fusion = nn.Linear(width + self.embedding_width, width)
 
     def forward(self, audio: Tensor) -> Prediction:
+        if self.architecture.is_classifier:
+            scores = self.classifier(audio)
+            return Prediction(scores[:, None].expand(-1, self.architecture.frames, -1), scores)
         features = self.front_end(audio) if self.architecture.has_crnn else None
-        return self.predict(features, self.embed(audio) if self.encoders else None)
+        opinions = self.probe(audio) if self.architecture.classifier else ABSENT
+        return self.predict(features, self.embed(audio) if self.encoders else None, opinions)
 
     def embed(self, audio: Tensor) -> Tensor:
         """All encoders' vectors, pooled to the output frames and joined: clip × frame × `embedding_width`."""
         return torch.cat([encoder(audio, self.architecture.frames) for encoder in self.each_encoder()], 2)
 
-    def predict(self, features: Tensor | None = None, embeddings: Tensor | None = None) -> Prediction:
-        """Scores from the front end's scaled features, from the result of `embed`, or from both."""
-        return self.classify(self.encode(features, embeddings))
+    def predict(
+        self, features: Tensor | None = None, embeddings: Tensor | None = None, opinions: Tensor = ABSENT
+    ) -> Prediction:
+        """Scores from those of these that it takes: the front end's features, the result of `embed`, the probe's."""
+        return self.classify(self.encode(features, embeddings), opinions)
 
     def encode(self, features: Tensor | None, embeddings: Tensor | None) -> Tensor:
         """The first half of `predict`: a vector for each frame."""
         if (features is not None, embeddings is not None) != (self.architecture.has_crnn, bool(self.encoders)):
             raise TypeError("a network takes features if it has a CRNN, and embeddings if it has encoders")
         if features is None:
-            assert embeddings is not None
-            return embeddings
+            return ABSENT if embeddings is None else embeddings
         x = self.crnn.convolve(features)
         return x if embeddings is None else self.fusion(torch.cat([x, embeddings], 2))
 
-    def classify(self, vectors: Tensor) -> Prediction:
-        return self.crnn.classify(vectors) if self.architecture.has_crnn else self.head.forward(vectors)
+    def classify(self, vectors: Tensor, opinions: Tensor = ABSENT) -> Prediction:
+        if self.architecture.is_field:
+            return self.logits(vectors, opinions).prediction()
+        if self.architecture.has_crnn or self.encoders:
+            prediction = self.crnn.classify(vectors) if self.architecture.has_crnn else self.head.forward(vectors)
+        else:
+            prediction = Prediction(torch.ones_like(opinions), torch.ones_like(opinions[:, 0]))
+        if not self.architecture.classifier:
+            return prediction
+        return self.trust.on_scores(prediction, opinions[:, : prediction.frames.shape[1]])
+
+    def logits(self, vectors: Tensor, opinions: Tensor = ABSENT) -> Logits:
+        """What the field network's scores are made of."""
+        assert isinstance(self.crnn, FieldCRNN)
+        logits = self.crnn.logits(vectors)
+        return self.trust.on_logits(logits, opinions[:, : vectors.shape[1]]) if self.architecture.classifier else logits
 
     def copy(self) -> Self:
         copy = deepcopy(self)
-        if self.architecture.has_crnn:
-            copy.crnn.gru.flatten_parameters()  # or cuDNN would gather the weights anew in every call
+        for layer in copy.modules():
+            if isinstance(layer, nn.RNNBase):
+                layer.flatten_parameters()  # or cuDNN would gather the weights anew in every call
         return copy
 
     def each_encoder(self) -> list[Encoder]:

@@ -70,9 +70,9 @@ class Batches:
             # Where only short spans were reviewed, whole negative clips would outweigh them.
             frames_known[-count:] = strong_rows.max(axis=2).mean() if len(strong_rows) else 1
             clips_known[-count:] = self.sizes[LabelKind.WEAK] > 0
-        mel, embeddings, audio = Inputs.join(inputs)
+        mel, *others = Inputs.join(inputs)
         targets = map(torch.from_numpy, (frames, frames_known, clips, clips_known))
-        return Batch(mel, *targets)._replace(embeddings=embeddings, audio=audio)
+        return Batch(mel, *targets, *others)
 
     def _draw(self, kind: LabelKind, step: int) -> Ints:
         size, available = self.sizes[kind], len(self.by_kind[kind])

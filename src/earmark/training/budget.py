@@ -9,7 +9,7 @@ import torch
 
 from earmark.core.arrays import Ints
 from earmark.core.files import atomic
-from earmark.data.features import PretrainedEncoder, seconds_per_window
+from earmark.data.features import Feature, PretrainedEncoder, embeddings_of, seconds_per_window
 from earmark.data.selection import sample
 from earmark.data.windows import LabelKind, Windows
 from earmark.training.recipe import Training
@@ -22,21 +22,29 @@ FEWEST = 4
 
 
 class EncodingTime(NamedTuple):
-    """The seconds that a window takes in the frozen encoders, and in those that are fine-tuned."""
+    """The seconds that a window takes in the frozen encoders and the classifier, and in those that are fine-tuned."""
 
     frozen: float = 0.0
     tuned: float = 0.0
 
     @classmethod
-    def of(cls, encoders: Sequence[PretrainedEncoder], device: torch.device, cache: Path) -> Self:
+    def of(
+        cls,
+        encoders: Sequence[PretrainedEncoder],
+        heard: Sequence[Feature],
+        samples: int,
+        device: torch.device,
+        cache: Path,
+    ) -> Self:
         """Measured once and kept in the cache, since a resumed run must choose the same windows."""
+        features = [(pretrained.frozen, embeddings_of(pretrained, 1, device)) for pretrained in encoders]
         seconds = {True: 0.0, False: 0.0}
-        for pretrained in encoders:
-            path = cache / f"{pretrained.fingerprint}-{device.type}.seconds"
+        for frozen, feature in [*features, *((True, feature) for feature in heard)]:
+            path = cache / f"{feature.suffix.split('-')[1]}-{device.type}.seconds"
             if not path.exists():
                 with atomic(path) as draft:
-                    draft.write_text(repr(seconds_per_window(pretrained.encoder, device)))
-            seconds[pretrained.frozen] += float(path.read_text())
+                    draft.write_text(repr(seconds_per_window(feature, samples, device)))
+            seconds[frozen] += float(path.read_text())
         return cls(seconds[True], seconds[False])
 
 

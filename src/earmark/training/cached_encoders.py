@@ -28,7 +28,7 @@ class CachedEncoder(nn.Module):
 
 
 def predict(network: Network, inputs: Inputs) -> Prediction:
-    return network.classify(encode(network, inputs))
+    return network.classify(encode(network, inputs), inputs.opinions)
 
 
 def encode(network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Tensor:

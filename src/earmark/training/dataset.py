@@ -12,15 +12,18 @@ from earmark.config.architecture import Architecture
 from earmark.config.presets import preset
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.events import count_examples
-from earmark.data.adaptation import adapted, class_bands, step_grid
+from earmark.data.adaptation import adapted, class_bands, step_grid, with_room_for
 from earmark.data.cache import CachedWindows, audio_fingerprint
 from earmark.data.corpus import Corpus, read_corpora
 from earmark.data.features import features_for
 from earmark.data.negatives import Negatives
 from earmark.data.selection import hold_out, sample, signatures
+from earmark.data.stored import StoredFeatures
 from earmark.data.windows import LabelKind, Windows
+from earmark.nn.classifiers.probe import Probe
 from earmark.training.budget import EncodingTime, within_budget
 from earmark.training.distributed import Processes
+from earmark.training.probing import heard_feature, with_opinions
 from earmark.training.recipe import FEW_LABELS, FEW_LABELS_DEFAULTS, MANY_LABELS_DEFAULTS, Recipe, Training
 from earmark.training.starting_point import StartingPoint
 from earmark.training.validation import HeldOut
@@ -51,6 +54,10 @@ class Dataset:
     validation_is_new: bool
     """Whether the starting model has heard none of it."""
     bands: dict[str, tuple[float, float]]
+    probe: Probe | None = None
+    """The classifier's, fitted to all labels."""
+    earlier_validation: HeldOut | None = None
+    """The held-out windows as the starting model hears them, if that has a probe of its own."""
 
     @classmethod
     def of(cls, recipe: Recipe, start: StartingPoint, processes: Processes, cache: Path) -> "Dataset":
@@ -62,6 +69,10 @@ class Dataset:
         if architecture.is_field:
             few = count_examples(corpus.labels).sum() < FEW_LABELS
             recipe = recipe.with_defaults(FEW_LABELS_DEFAULTS if few else MANY_LABELS_DEFAULTS)
+        if architecture.classifier and architecture.has_crnn:  # its window may be longer than the events call for
+            usual = preset("field")
+            crop = recipe.augmentation.crop * min(usual.frames / architecture.frames, 1)
+            recipe = recipe.with_defaults({"augmentation": {"crop": max(crop, 0.1)}})
         settings = recipe.training
 
         available = Windows.of(corpus.labels, architecture)
@@ -75,13 +86,17 @@ class Dataset:
         backgrounds = _backgrounds(corpora.get("background"), corpus, architecture, settings)
 
         features = features_for(architecture, start.encoders, device)
-        timed = settings.minutes and processes.is_main
+        blank = start.probe(architecture, corpus.labels.classes)
+        by_classifier = [heard_feature(blank)] if blank else []
+        encoding = EncodingTime()
+        if settings.minutes and processes.is_main:
+            encoding = EncodingTime.of(start.encoders, by_classifier, architecture.window_samples, device, cache)
         budget = partial(
             within_budget,
             settings=settings,
-            window_bytes=sum(feature.bytes_per_window for feature in features),
+            window_bytes=sum(feature.bytes_per_window for feature in features + by_classifier),
             on_cpu=device.type == "cpu",
-            encoding=processes.gather(EncodingTime.of(start.encoders, device, cache) if timed else EncodingTime())[0],
+            encoding=processes.gather(encoding)[0],
         )
         training, validation = budget(available, held["validation"])
         counts = np.bincount(training.kinds, minlength=len(LabelKind))
@@ -91,27 +106,35 @@ class Dataset:
         )  # fmt: skip
         joined = bool(known and len(validation) and settings.all_labels)
         learned = training.union(validation) if joined else training
-        cached = partial(CachedWindows.of, features=features, folder=cache)
+        parts = {"train": learned, "background": backgrounds, "test": held.get("test")}
+        parts["validation"] = None if joined else validation
+        scenes = _COSTLY_NEGATIVES if start.encoders else GENERATED_NEGATIVES // (4 if blank else 1)
+        scenes = (scenes if start.encoders else min(scenes, settings.most_negatives)) if settings.negatives else 0
         with processes.one_per_machine_first():
-            data = cached(learned)
-            validating = data.among(validation) if joined else cached(validation) if len(validation) else None
-            testing = cached(held["test"]) if "test" in held else None
-            recorded = cached(backgrounds) if backgrounds else None
-        scenes = _COSTLY_NEGATIVES if start.encoders else min(GENERATED_NEGATIVES, settings.most_negatives)
+            stored = StoredFeatures.of(parts, scenes, architecture, features, cache)
+            by_probe = StoredFeatures.of(parts, scenes, architecture, by_classifier, cache) if blank else None
+        probe = earlier = None
+        if blank and by_probe:
+            role = "train" if joined else "validation"
+            if (probes := start.inherited_probe(blank, corpus.labels.classes)) and len(validation):
+                earlier = HeldOut(probes.added(stored.parts[role], by_probe.parts[role]).among(validation))
+            stored, probe = with_opinions(stored, by_probe, blank)
+        data = stored.parts["train"]
+        validating = data.among(validation) if joined else stored.parts.get("validation")
         return cls(
             recipe=recipe,
             training=data.among(training),
             validation=HeldOut(validating, settings.metric) if validating else None,
             everything=data if joined else None,
-            negatives=Negatives.of(scenes, architecture.window_samples, features, recorded)
-            if settings.negatives
-            else None,
-            test=HeldOut(testing) if testing else None,
+            negatives=Negatives(stored.scenes, stored.parts.get("background")) if scenes else None,
+            test=HeldOut(stored.parts["test"]) if "test" in stored.parts else None,
             step_grid=steps,
             start=start,
             trained_on=heard | {known[owner] for owner in np.unique(learned.owners) if owner in known},
             validation_is_new=bool(start.model) and heard.isdisjoint(signatures(validation).values()),
             bands=class_bands(corpus.labels, architecture.sample_rate),
+            probe=probe,
+            earlier_validation=earlier,
         )
 
     def fingerprint(self, recipe: Recipe) -> str:
@@ -156,14 +179,17 @@ def _backgrounds(
     if both := sorted(sounding.intersection(labels.recordings)):
         raise EarmarkError(f"backgrounds must be free of the sounds, but some are labelled in {some_of(both, 3)}")
     windows = Windows.of(labels, architecture)
-    return windows[sample(windows, _COSTLY_NEGATIVES * 4 if architecture.encoders else settings.most_negatives)]
+    most = settings.most_negatives // (4 if architecture.classifier else 1) + bool(architecture.classifier)
+    most = _COSTLY_NEGATIVES * 4 if architecture.encoders else most
+    return windows[sample(windows, most)]
 
 
 def _architecture(recipe: Recipe, start: StartingPoint, corpus: Corpus, default_preset: str) -> Architecture:
     base = preset(recipe.preset or default_preset)
     suiting = adapted(base, corpus) if recipe.adapt else base
-    if not (start.model or start.encoders):
-        return recipe.architecture(suiting)
+    if start.has_crnn and not (start.model or start.encoders):
+        fresh = start.architecture(recipe, suiting)
+        return with_room_for(fresh.classifier, fresh, corpus) if fresh.classifier else fresh
     architecture = start.architecture(recipe, base)  # pretrained weights fit only their own front end
     highest = architecture.sample_rate / 2
     if suiting.sample_rate > max(architecture.sample_rate, base.sample_rate):
@@ -190,6 +216,7 @@ def _describe(architecture: Architecture, steps: tuple[float, ...] | None) -> No
     settings, rate = architecture.front_end, architecture.sample_rate
     bands = f"{settings.bands} mel bands from {settings.low_hz:g} to {settings.high_hz:g} Hz"
     sources = [bands] * architecture.has_crnn + [f"the encoder {encoder.name}" for encoder in architecture.encoders]
+    sources += ["a classifier"] * bool(architecture.classifier)
     log.info(
         "Sample rate %d Hz, %s, frames of %.3g ms, windows of %.3g s.",
         rate, ", ".join(sources), 1000 * architecture.frame_samples / rate, architecture.window_samples / rate,

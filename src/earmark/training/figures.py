@@ -51,7 +51,7 @@ def comparison(data: Dataset, first: Callable[[], Network], tuned: Tuned) -> dic
     earlier = start.rows_of(classes)
     if not (data.validation_is_new and np.isin(held_out.truth.labels, list(earlier)).any()):
         return {"name": start.name, "events": 0}
-    scores = held_out.scores(first().eval())
+    scores = (data.earlier_validation or held_out).scores(first().eval())
     truth = align(SystemOutput.of_scores(scores), held_out.truth)
     names = [start.model.classes[earlier.get(label, 0)] for label in range(len(classes))]
     output = replace(start.model.params.with_classes(names), classes=classes).output(scores)

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from earmark.core.inputs import FrameLoss
 from earmark.data.augmentation import Augmenter
 from earmark.data.tensors import Batch, Inputs
 from earmark.data.windows import LabelKind
 from earmark.nn.crnn import Prediction
-from earmark.nn.field import FieldCRNN, Logits
+from earmark.nn.field import Logits
 from earmark.nn.network import Network
 from earmark.training import self_training
 from earmark.training.cached_encoders import encode
@@ -37,10 +38,14 @@ class MeanTeacher(nn.Module):
         *,
         bfloat16: bool = False,
         pseudo_labels: PseudoLabels | None = None,
+        loss: FrameLoss | None = None,
     ) -> None:
-        """The network is already on its device. With `pseudo_labels`, a field network learns from unlabelled clips."""
+        """The network is already on its device. With `pseudo_labels`, a field network learns from unlabelled clips.
+
+        `loss` takes the place of the one on frames.
+        """
         super().__init__()
-        self.version, self.pseudo_labels = recipe.version, pseudo_labels
+        self.version, self.pseudo_labels, self.loss = recipe.version, pseudo_labels, loss
         self.unlabelled = slice(sum(sizes[: LabelKind.UNLABELLED]), sum(sizes[: LabelKind.UNLABELLED + 1]))
         self.settings, self.autocast, self.device = recipe.training, bfloat16, next(network.parameters()).device
         self.student, self.teacher = network.train(), network.copy().train().requires_grad_(False)
@@ -100,9 +105,9 @@ class MeanTeacher(nn.Module):
             batch, guess = self.augmenter.for_student(batch, guess)
         frames, clips = self.predict(self.student, batch.inputs, self.augmenter.warp)
         disagreement = nn.functional.mse_loss(frames, guess.frames) + nn.functional.mse_loss(clips, guess.clips)
-        strong = cross_entropy(frames, batch.frames, batch.frames_known)
+        strong = (self.loss or cross_entropy)(frames, batch.frames, batch.frames_known)
         weak = cross_entropy(clips, batch.clips, batch.clips_known)
-        if not self.student.architecture.has_crnn:
+        if self.student.encoders and not self.student.architecture.has_crnn:
             weak = weak + linear_head_loss(Prediction(frames, clips), batch)
         return strong, weak, disagreement
 
@@ -124,14 +129,15 @@ class MeanTeacher(nn.Module):
             known = batch.frames_known[rows]
             # By the share that is known, so that a lone guess does not weigh as much as a batch of them.
             guessed = field_loss(Logits(*(part[rows] for part in logits)), batch.frames[rows], known) * known.mean()
+        if self.loss:
+            return self.loss(logits.prediction().frames, batch.frames, labelled), weak, guessed
         return field_loss(logits, batch.frames, labelled), weak, guessed
 
     def predict(self, network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Prediction:
-        return network.classify(self._encode(network, inputs, warp))
+        return network.classify(self._encode(network, inputs, warp), inputs.opinions)
 
     def _logits(self, network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None = None) -> Logits:
-        assert isinstance(network.crnn, FieldCRNN)
-        return network.crnn.logits(self._encode(network, inputs, warp))
+        return network.logits(self._encode(network, inputs, warp), inputs.opinions)
 
     def _encode(self, network: Network, inputs: Inputs, warp: Callable[[Tensor], Tensor] | None) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.autocast, cache_enabled=False):

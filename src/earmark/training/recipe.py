@@ -16,6 +16,7 @@ from earmark.core.inputs import Paths
 from earmark.data.settings import Augmentation, DataSource, Share
 from earmark.formats.text import read_text
 from earmark.metrics.names import measure_named
+from earmark.models import yamnet
 from earmark.postprocessing.methods import setting_type
 
 _Count = Annotated[int, Field(ge=0)]
@@ -128,7 +129,7 @@ class Recipe(Settings):
     network: dict[str, Any] = Field(default_factory=dict)
     """Changes to the preset."""
     encoders: _Names = ()
-    """Pretrained encoders to fuse with the CRNN: names, checkpoint files, or Hugging Face names or folders."""
+    """To fuse with the CRNN: names, a classifier's folder, checkpoint files, or Hugging Face names or folders."""
     fine_tuning: FineTuning | None = None
     """Without this table, encoders stay frozen."""
     data: dict[str, DataSource] = Field(default_factory=dict)
@@ -169,6 +170,10 @@ LINEAR_HEAD_DEFAULTS: dict[str, Any] = {
     # It scores each frame by itself, so moving frames about teaches it nothing.
     "augmentation": {"shift": 0, "stretch": 0, "crop": 1, "time_mask": 0, "overlay": 0},
 }
+PROBE_DEFAULTS: dict[str, Any] = {"training": {"steps": 60, "learning_rate": 0.02, "validations": 1}}
+"""Its regression is fitted beforehand, which leaves only how far to trust it."""
+CUSTOM_DEFAULTS: dict[str, Any] = {"training": {"optimiser": "adam", "learning_rate": 3e-3}}
+"""Muon would have to know which layers are hidden ones."""
 PRETRAINED_CRNN_DEFAULTS: dict[str, Any] = {"training": {"learning_rate": 3e-3}}
 FEW_LABELS = 100
 """With fewer events and tags in all, the field network leans more on augmentation and on unlabelled audio."""
@@ -237,7 +242,7 @@ def recipe_for(
 
 def _is_path(encoder: str, root: Path) -> bool:
     is_checkpoint = Path(encoder).suffix in (".pt", ".pth", ".ckpt")
-    return is_checkpoint or (encoder not in BUILT_IN_ENCODERS and (root / encoder).exists())
+    return is_checkpoint or (encoder not in (*BUILT_IN_ENCODERS, yamnet.NAME) and (root / encoder).exists())
 
 
 def _read_extending(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:

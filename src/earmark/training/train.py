@@ -16,6 +16,7 @@ import torch
 from earmark.config.model_info import INFO_FILE, is_model, read_model_info
 from earmark.core.errors import EarmarkError, require_extra
 from earmark.core.files import PathLike
+from earmark.core.inputs import FrameLoss, NetworkLike
 from earmark.core.locks import held
 from earmark.data.cache import CachedWindows
 from earmark.data.tensors import Inputs
@@ -61,6 +62,8 @@ def train(
     started: float,
     tensorboard: bool,
     overwrite: bool,
+    custom: NetworkLike | None = None,
+    loss: FrameLoss | None = None,
 ) -> Trained:
     """Train from the model or encoder `source`, or from scratch. `started` is when the time limit's clock began.
 
@@ -80,7 +83,7 @@ def train(
         held(folder if processes.is_main else None, is_folder=True),
         _explaining_gpu_memory(recipe),
     ):
-        data = _prepare(recipe, source, runs, processes, Path(cache or folder / _CACHE_FOLDER))
+        data = _prepare(recipe, source, custom, runs, processes, Path(cache or folder / _CACHE_FOLDER))
         for seed, run in runs.items():
             seeded = _seeded(data.recipe, seed)
             finished = is_model(run) and read_model_info(run).provenance.get("fingerprint") == data.fingerprint(seeded)
@@ -88,7 +91,7 @@ def train(
                 continue
             check_destination(run, overwrite=overwrite)
             with TrainingLogger(run if processes.is_main else None, tensorboard=tensorboard) as logger:
-                outcome = _fit(seeded, data, run, processes, logger, started=started, overwrite=overwrite)
+                outcome = _fit(seeded, data, run, processes, logger, loss=loss, started=started, overwrite=overwrite)
             if processes.is_main:
                 _tune_and_save(outcome, seeded, data, run)
             del outcome  # or the device would hold its networks while the next seed trains
@@ -117,10 +120,15 @@ def _explaining_gpu_memory(recipe: Recipe) -> Iterator[None]:
 
 
 def _prepare(
-    recipe: Recipe, source: PathLike | None, runs: Mapping[int, Path], processes: Processes, cache: Path
+    recipe: Recipe,
+    source: PathLike | None,
+    custom: NetworkLike | None,
+    runs: Mapping[int, Path],
+    processes: Processes,
+    cache: Path,
 ) -> Dataset:
     """The data, and the recipe with its defaults. For an unfinished run, those are the ones that it began with."""
-    start = StartingPoint.of(recipe, source)
+    start = StartingPoint.of(recipe, source, custom)
     for seed, run in runs.items():
         if fingerprint := version_1_fingerprint(run / CHECKPOINT_FILE):
             with suppress(EarmarkError):  # then these are not that run's settings
@@ -142,6 +150,7 @@ def _fit(
     processes: Processes,
     logger: TrainingLogger,
     *,
+    loss: FrameLoss | None,
     started: float,
     overwrite: bool,
 ) -> Outcome:
@@ -165,6 +174,7 @@ def _fit(
         batches.sizes,
         bfloat16=in_torch and uses_bfloat16("auto", device),
         pseudo_labels=PseudoLabels.of(windows).to(device) if guesses else None,
+        loss=loss,
     )
     if settings.minutes and processes.is_main and data.validation:
         _rehearse(network, data.validation, data.step_grid, recipe)
@@ -176,7 +186,7 @@ def _fit(
 def _tune_and_save(outcome: Outcome, recipe: Recipe, data: Dataset, folder: Path) -> None:
     network, validated, state = outcome
     # A linear head scores each frame by itself. Where it can, tuning finds out whether that needs smoothing.
-    flickers = not (network.architecture.has_crnn or data.validation or recipe.boxing.method)
+    flickers = bool(network.encoders) and not (network.architecture.has_crnn or data.validation or recipe.boxing.method)
     params, held_out = untuned_params(data.training.windows, recipe.boxing, flickers=flickers), dict(NO_FIGURES)
     if data.validation:
         scores = data.validation.scores(validated)
@@ -199,6 +209,8 @@ def _tune_and_save(outcome: Outcome, recipe: Recipe, data: Dataset, folder: Path
     }
     _draw(network, data.validation.data if data.validation else data.training, state, folder)
     restore_encoders(network, [pretrained.encoder for pretrained in data.start.encoders])
+    if data.probe:
+        network.probe = data.probe
     Model(network, params.classes, Params.from_dict(params.to_dict()), provenance, data.bands).write(
         folder, overwrite=True
     )

@@ -18,6 +18,7 @@ from earmark.core.files import PathLike
 from earmark.core.inputs import ClassList, Paths
 from earmark.formats.classes import read_classes
 from earmark.models.audioset import read_class_list
+from earmark.models.importers.classifier import Told, is_classifier, model_of_classifier
 from earmark.models.importers.encoders import Pretrained, read_pretrained_file
 from earmark.models.importers.mdfd import class_count, load_published, read_checkpoint
 from earmark.models.model import Model
@@ -34,10 +35,16 @@ RANGE_CLIPS = 20 * RANGE_GROUP
 
 
 def model_of_checkpoint(
-    checkpoint: PathLike, preset: str, *, audio: Paths | None, classes: ClassList | None, branches: str | None
+    checkpoint: PathLike, preset: str | None, told: Told, *, audio: Paths | None, branches: str | None
 ) -> Model:
     """The options are those of `earmark.import_checkpoint`."""
-    provenance = {"imported_from": Path(checkpoint).name, "preset": preset}
+    if is_classifier(checkpoint):
+        if (preset, branches) != (None, None):
+            raise EarmarkError(f"{checkpoint} holds its own network, so it takes no --preset and no --branches")
+        return model_of_classifier(checkpoint, told)
+    if preset is None or told != Told(told.classes):
+        raise EarmarkError(f"{checkpoint} is no .tflite or .onnx classifier: as a state dict, it takes a --preset")
+    provenance, classes = {"imported_from": Path(checkpoint).name, "preset": preset}, told.classes
     encoder = DOWNLOADABLE[preset].encoder if preset in DOWNLOADABLE else preset
     published = [name for name, architecture in PRESETS.items() if not architecture.is_field]
     if encoder in BUILT_IN_ENCODERS:
@@ -47,6 +54,7 @@ def model_of_checkpoint(
         model = frame_level_model(pretrained, _class_names(checkpoint, pretrained.classes, classes), provenance)
     elif preset in published:
         network = _read_crnn(checkpoint, preset, branches)
+        assert isinstance(network.crnn, CRNN)
         names = _class_names(checkpoint, network.crnn.frame_head.out_features, classes)
         if audio is None:
             raise EarmarkError(f"{checkpoint} lacks the range of its input: name typical recordings with --audio")
