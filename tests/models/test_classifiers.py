@@ -13,7 +13,7 @@ import earmark
 from earmark import EarmarkError
 from earmark.models import yamnet
 from earmark.models.model import Model
-from earmark.nn.classifiers.classifier import YamnetFrontEnd
+from earmark.nn.classifiers.classifier import yamnet_frames
 from tests.data.sounds import write_recording
 from tests.models.classifiers import CLASSES, RATE, WINDOW, WRITERS, layers, plain_scores, write_litert, write_onnx
 
@@ -155,7 +155,7 @@ def test_yamnets_front_end_is_the_published_one():
     frames = np.lib.stride_tricks.sliding_window_view(audio, 400)[::160] * np.hanning(401)[:-1]
     bins, edges = np.log1p(np.arange(257) * 31.25 / 700), np.linspace(*np.log1p(np.array([125, 7500]) / 700), 66)
     filters = np.stack([np.interp(bins, edges[band : band + 3], [0, 1, 0]) for band in range(64)], 1)
-    found = YamnetFrontEnd()(torch.tensor(audio, dtype=torch.float32)[None])[0]
+    found = yamnet_frames(torch.tensor(audio, dtype=torch.float32)[None])[0]
     np.testing.assert_allclose(found, np.log(abs(np.fft.rfft(frames, 512)) @ filters + 0.001), atol=1e-4)
 
 

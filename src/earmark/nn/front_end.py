@@ -22,11 +22,11 @@ def mel_points(settings: FrontEndSettings) -> Tensor:
     return 700 * torch.expm1(torch.linspace(low, high, settings.bands + 2, dtype=torch.float64))
 
 
-def triangular_filters(bins: Tensor, points: Tensor) -> Tensor:
+def triangular_filters(bins: Tensor, points: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Bin × band weights of triangles that peak at 1 on each inner point and reach to its neighbours."""
     rising = (bins[:, None] - points[:-2]) / (points[1:-1] - points[:-2])
     falling = (points[2:] - bins[:, None]) / (points[2:] - points[1:-1])
-    return torch.minimum(rising, falling).clamp(min=0).float()
+    return torch.minimum(rising, falling).clamp(min=0).to(dtype)
 
 
 def decibels(mel: Tensor) -> Tensor:

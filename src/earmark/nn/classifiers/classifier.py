@@ -14,6 +14,8 @@ from earmark.nn.encoders.spectra import mel_filters
 
 _LOGIT_LIMIT = 1e-3
 """An 8-bit probability of 0 stands for anything below about this."""
+_TAPER = torch.hann_window(400, dtype=torch.float64)
+_FILTERS = mel_filters(512, YAMNET_BANDS, 125, 7500, straight_in_mel=True, dtype=torch.float64)
 
 
 class WindowClassifier(nn.Module):
@@ -25,7 +27,6 @@ class WindowClassifier(nn.Module):
         super().__init__()
         self.settings = settings
         self.register_buffer("file", torch.empty(settings.file_bytes, dtype=torch.uint8))
-        self.front_end = YamnetFrontEnd() if settings.features == "yamnet" else nn.Identity()
         self._runs = _Runs()
 
     def forward(self, audio: Tensor) -> Tensor:
@@ -38,26 +39,16 @@ class WindowClassifier(nn.Module):
         return scores if self.settings.logits else scores.logit(_LOGIT_LIMIT), embeddings
 
     def _tensors(self, audio: Tensor, wanted: tuple[int, ...]) -> list[Tensor]:
-        with torch.autocast(audio.device.type, enabled=False):
-            features = self.front_end(audio).cpu().contiguous().numpy()
+        features = (yamnet_frames(audio.cpu()) if self.settings.features == "yamnet" else audio.cpu()).numpy()
         run = self._runs.of_this_thread(self, wanted, features[0].size)
         return [torch.from_numpy(np.stack(rows)).to(audio.device) for rows in zip(*map(run, features), strict=True)]
 
 
-class YamnetFrontEnd(nn.Module):
-    window: Tensor
-    filters: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        filters = mel_filters(512, YAMNET_BANDS, 125, 7500, straight_in_mel=True)
-        self.register_buffer("window", torch.hann_window(400), persistent=False)
-        self.register_buffer("filters", filters, persistent=False)
-
-    def forward(self, audio: Tensor) -> Tensor:
-        spectrum = torch.fft.rfft(audio.unfold(1, len(self.window), YAMNET_HOP) * self.window, 512)
-        squares = torch.view_as_real(spectrum).square_()
-        return ((squares[..., 0] + squares[..., 1]).sqrt_() @ self.filters).add_(0.001).log_()
+def yamnet_frames(audio: Tensor) -> Tensor:
+    """Clip × 96 × 64 log-mel frames. In float64, as its 8 bits would magnify a level that rounds the other way."""
+    spectrum = torch.fft.rfft(audio.unfold(1, len(_TAPER), YAMNET_HOP) * _TAPER, 512)
+    squares = torch.view_as_real(spectrum).square_()
+    return ((squares[..., 0] + squares[..., 1]).sqrt_() @ _FILTERS).add_(0.001).log_().float()
 
 
 class _Runs:

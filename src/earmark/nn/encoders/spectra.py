@@ -9,13 +9,21 @@ from earmark.nn.front_end import mel_points, triangular_filters
 HOP = 160
 
 
-def mel_filters(fft_size: int, bands: int, low_hz: float, high_hz: float, *, straight_in_mel: bool) -> Tensor:
+def mel_filters(
+    fft_size: int,
+    bands: int,
+    low_hz: float,
+    high_hz: float,
+    *,
+    straight_in_mel: bool,
+    dtype: torch.dtype = torch.float32,
+) -> Tensor:
     """Bin × band. Kaldi's triangles are straight in mel, and HTK's in Hz."""
     bins = torch.linspace(0, ENCODER_RATE / 2, fft_size // 2 + 1, dtype=torch.float64)
     points = mel_points(FrontEndSettings(bands=bands, low_hz=low_hz, high_hz=high_hz))
     if straight_in_mel:
         bins, points = torch.log1p(bins / 700), torch.log1p(points / 700)
-    return triangular_filters(bins, points)
+    return triangular_filters(bins, points, dtype)
 
 
 class MelEnergies(nn.Module):
