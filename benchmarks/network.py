@@ -61,7 +61,7 @@ def inference_times(name, device):
     sizes, count = ((1, 2, 4, 8), 4 * torch.get_num_threads()) if device.type == "cpu" else (GPU_BATCHES, 640)
     windows = np.random.default_rng(0).standard_normal((count, architecture.window_samples), np.float32)
     precisions = ["float32", "bfloat16"][: 1 + uses_bfloat16("auto", device)]
-    scorers = [Scorer(Network(architecture, CLASSES), device=str(device), precision=own) for own in precisions]
+    scorers = [Scorer(Network(architecture, CLASSES), device=str(device), precision=each) for each in precisions]
     works = published_passes(architecture, device, sizes)
     works += [lambda scorer=scorer: list(scorer.score(windows)) for scorer in scorers]
     *times, alone = fastest_on(device, [*works, lambda: list(scorers[-1].score(windows[:1]))], 5)

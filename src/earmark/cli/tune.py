@@ -28,8 +28,8 @@ def run(scores: list[Path], *, compare: bool = False, json: bool = False, **opti
     """
     options["grid"] = named_values(options.get("grid"))
     if compare:
-        own, shared = (inspect.signature(verb).parameters for verb in (earmark.tune, earmark.compare))
-        if unused := [name for name in options if name in own and name not in shared]:
+        of_tune, shared = (inspect.signature(verb).parameters for verb in (earmark.tune, earmark.compare))
+        if unused := [name for name in options if name in of_tune and name not in shared]:
             raise EarmarkError(f"--compare tries every method and stores none, so it takes no --{unused[0]}")
         comparison = earmark.compare(scores, **options)
         print_json(comparison.to_dict()) if json else _print_comparison(comparison)

@@ -122,7 +122,9 @@ def _read_source(source: DataSource) -> Corpus:
     decided = _decisions(source, dict(zip(names, paths, strict=True)), original)
     written = labels.where(np.array([_span_of(event) not in decided.get(event.filename, ()) for event in labels], bool))
     if source.labelled == "until-last":
-        spans = {name: [*own, *sorted(decided.get(name, ()), key=repr)] for name, own in until_last(written).items()}
+        spans = {
+            name: [*marked, *sorted(decided.get(name, ()), key=repr)] for name, marked in until_last(written).items()
+        }
         labels = replace(labels, reviewed={**labels.reviewed, **spans})
     unreadable = [message for message in opened.values() if isinstance(message, str)]
     return Corpus(labels, headers, missing, unreadable, [] if source.labelled else unfinished(written, durations))

@@ -107,7 +107,7 @@ def checked_difference(model: Model, stored: bytes) -> float:
     window = (np.random.default_rng(0).uniform(-0.5, 0.5, samples) * swell).astype(np.float32)
     ours = next(Scorer(model.network, device="cpu", precision="float32").score([window]))
     theirs = onnxruntime.InferenceSession(stored, providers=["CPUExecutionProvider"]).run(None, {INPUT: window[None]})
-    difference = max(float(np.abs(own - other[0]).max()) for own, other in zip(ours, theirs, strict=True))
+    difference = max(float(np.abs(scores - other[0]).max()) for scores, other in zip(ours, theirs, strict=True))
     if not difference <= TOLERANCE:
         raise EarmarkError(f"onnxruntime's scores differ from Earmark's by {difference:.1e}, so nothing was written")
     return difference

@@ -169,6 +169,6 @@ def _check_fit(module: nn.Module, state: State) -> None:
         raise EarmarkError(f"it has no tensor for {some_of(missing, 2)}")
     if unused := [key for key in state if key not in expected]:
         raise EarmarkError(f"there is no place for {some_of(unused, 2)}")
-    for key, own in expected.items():
-        if state[key].shape != own.shape:
-            raise EarmarkError(f"{key} has the shape {tuple(state[key].shape)}, not {tuple(own.shape)}")
+    for key, tensor in expected.items():
+        if state[key].shape != tensor.shape:
+            raise EarmarkError(f"{key} has the shape {tuple(state[key].shape)}, not {tuple(tensor.shape)}")

@@ -48,8 +48,8 @@ def load_published(crnn: CRNN, checkpoint: Mapping[str, object]) -> None:
         assert isinstance(conv, DynamicConv)
         state |= {f"{ours}.{name}": tensor for name, tensor in _convolution(conv, source, theirs).items()}
     for ours, theirs in modules.items():
-        for name, own in crnn.get_submodule(ours).state_dict().items():
-            state[f"{ours}.{name}"] = source.take(f"{theirs}.{name}", own.shape)
+        for name, tensor in crnn.get_submodule(ours).state_dict().items():
+            state[f"{ours}.{name}"] = source.take(f"{theirs}.{name}", tensor.shape)
     if source.unused:
         raise EarmarkError(f"there is no place for {some_of(source.unused, 2)}")
     crnn.load_state_dict(state)
@@ -87,10 +87,10 @@ def _convolution(conv: DynamicConv, source: _Tensors, prefix: str) -> dict[str, 
     state = {"weight": weight.permute(0, 3, 2, 1)}
     if not conv.attention:
         return state | {"bias": source.take(f"{prefix}.bias", (conv.shape.outputs,))}
-    for name, own in conv.attention.state_dict().items():
+    for name, tensor in conv.attention.state_dict().items():
         layer, entry = name.split(".")
         theirs = {"hidden": "conv1d1", "norm": "bn", "logits": "conv1d2"}[layer]
-        shape = (len(own) // branches, *own.shape[1:]) if own.ndim else ()
+        shape = (len(tensor) // branches, *tensor.shape[1:]) if tensor.ndim else ()
         parts = [source.take(f"{attention}.{theirs}.{entry}", shape) for attention in attentions]
-        state[f"attention.{name}"] = torch.cat(parts) if own.ndim else parts[0]
+        state[f"attention.{name}"] = torch.cat(parts) if tensor.ndim else parts[0]
     return state

@@ -110,8 +110,8 @@ def _gate_backward(
 
 @triton.jit
 def _vectors(vectors, channel, width):
-    own, exists = vectors + channel, channel < width
-    return tl.load(own, exists, 0), tl.load(own + width, exists, 0), tl.load(own + 2 * width, exists, 0)
+    first, exists = vectors + channel, channel < width
+    return tl.load(first, exists, 0), tl.load(first + width, exists, 0), tl.load(first + 2 * width, exists, 0)
 
 
 @triton.jit
