@@ -40,6 +40,7 @@ nav:
       - review.md
       - summary.md
       - training.md
+      - classifiers.md
       - encoders.md
       - models.md
       - postprocessing.md

@@ -14,13 +14,11 @@ from earmark.models.named import model_folder
 from earmark.models.scorer import Scorer
 
 
-def read_models(
-    chosen: Models | Sequence[Model], hop: float | None = None, custom: NetworkLike | None = None
-) -> list[Model]:
+def read_models(chosen: Models, hop: float | None = None, custom: NetworkLike | None = None) -> list[Model]:
     names = [chosen] if isinstance(chosen, str | os.PathLike) else list(chosen)
     if not names:
         raise EarmarkError("the list of models is empty")
-    models = [name if isinstance(name, Model) else Model.read(model_folder(name), custom) for name in names]
+    models = [Model.read(model_folder(name), custom) for name in names]
     for name, model in zip(names, models, strict=True):
         if differing := sorted(set(model.classes) ^ set(models[0].classes)):
             raise EarmarkError(

@@ -1,13 +1,13 @@
 """A run of `detect` from start to end: check, skip what is done, score and box the rest, and write the results."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from earmark.core.errors import EarmarkError
 from earmark.core.events import Events
-from earmark.core.inputs import Models, Names, Precision, Threshold
-from earmark.detection.choices import members_of, read_models, task_for
+from earmark.core.inputs import Names, Precision, Threshold
+from earmark.detection.choices import members_of, task_for
 from earmark.detection.destinations import Destinations
 from earmark.detection.journal import Journal, fingerprint
 from earmark.detection.pipeline import run
@@ -16,6 +16,7 @@ from earmark.detection.recording import Outcome
 from earmark.detection.results import Outcomes
 from earmark.detection.sources import Source
 from earmark.formats.scores.files import write_scores_to
+from earmark.models.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 def detect(
     sources: Mapping[str, Source],
     destinations: Destinations,
-    model: Models,
+    models: Sequence[Model],
     *,
     classes: Names | None,
     threshold: Threshold,
@@ -38,7 +39,7 @@ def detect(
     """The options are those of `earmark.detect`. `write_page` makes the report, from a layer above this one."""
     if workers is not None and (cluster is None or workers < 1):
         raise EarmarkError("workers are those of a cluster: give --cluster, and at least 1 worker")
-    models, scores, report = read_models(model), destinations.scores, destinations.page
+    scores, report = destinations.scores, destinations.page
     keep_candidates = candidates or report is not None  # the page's slider shows them
     task = task_for(models[0], classes, threshold, channel, candidates=keep_candidates, scores=bool(scores or report))
 

@@ -24,15 +24,15 @@ def class_headers(table: Table, reading: LabelReading) -> list[str]:
     chosen = [header for name in reading.label_columns for header in table.headers_like(name)]
     if reading.label_columns:
         marks = [_marks_in(table, header) for header in chosen]
-        return chosen if all(marks) and (len(chosen) > 1 or any(own & _WORDS.keys() for own in marks)) else []
+        return chosen if all(marks) and (len(chosen) > 1 or any(found & _WORDS.keys() for found in marks)) else []
     if any(map(table.headers_for, ("event_label", "event_labels"))):
         return []
     marks_by_header = {header: _marks_in(table, header) for header in other_headers(table)}
-    if in_words := [header for header, own in marks_by_header.items() if own & _WORDS.keys()]:
+    if in_words := [header for header, found in marks_by_header.items() if found & _WORDS.keys()]:
         return in_words
     if not any(map(table.headers_for, ("filename", "onset"))):  # any table may have a column of zeros
         return []
-    marked = [header for header, own in marks_by_header.items() if own]
+    marked = [header for header, found in marks_by_header.items() if found]
     worded = [header for header in marks_by_header if header not in marked and holds_words(table.texts(header))]
     if worded and len(marked) > 1:
         raise EarmarkError(

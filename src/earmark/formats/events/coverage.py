@@ -28,8 +28,8 @@ def less(spans: Sequence[Span], gaps: Sequence[Span], classes: Sequence[str], ev
 
     kept = shared = list(_outside(of(None, spans), gaps))
     for label in classes if any(span.label for span in (*spans, *gaps)) else ():
-        own = set(_outside(of(label, spans), of(label, gaps))).difference(shared)
-        kept = kept + [span._replace(label=label) for span in sorted(own)]
+        of_class = set(_outside(of(label, spans), of(label, gaps))).difference(shared)
+        kept = kept + [span._replace(label=label) for span in sorted(of_class)]
     return kept + [
         event
         for event in events

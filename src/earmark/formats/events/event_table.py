@@ -150,9 +150,9 @@ def spans_of(table: Table, names: Sequence[str], prefix: str = "") -> dict[str, 
     labels = _labels(table, table.find(prefix + "label" if prefix else "event_label"))
     spans: dict[str, list[Span]] = {}
     for row in np.flatnonzero(~np.isnan(onsets)).tolist():
-        own = spans.setdefault(names[row], [])
+        kept = spans.setdefault(names[row], [])
         if offsets[row] > onsets[row]:
-            own.append(Span(float(onsets[row]), float(offsets[row]), labels[row] or None))
+            kept.append(Span(float(onsets[row]), float(offsets[row]), labels[row] or None))
     return spans
 
 
@@ -231,9 +231,9 @@ def _remarks(table: Table, used: set[str | None], labels: list[str], is_event: B
     used |= {table.find(role) for role in _ALWAYS_READ} | {*table.headers_like("unnamed_0")}
     names, marks = names_of(table, ""), is_event.tolist()
     columns = {header: table.texts(header) for header in (*table.columns, *table.remarks) if header not in used}
-    own = {header: list(compress(cells, marks)) for header, cells in columns.items() if cells != names and any(cells)}
-    own = {header: cells for header, cells in own.items() if cells != labels}
-    return [dict(zip(own, cells, strict=True)) for cells in zip(*own.values(), strict=True)] if own else None
+    kept = {header: list(compress(cells, marks)) for header, cells in columns.items() if cells != names and any(cells)}
+    kept = {header: cells for header, cells in kept.items() if cells != labels}
+    return [dict(zip(kept, cells, strict=True)) for cells in zip(*kept.values(), strict=True)] if kept else None
 
 
 def _tags(table: Table, names: Sequence[str], label_headers: list[str], timed: bool) -> dict[str, frozenset[str]]:

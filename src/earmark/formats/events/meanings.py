@@ -92,9 +92,9 @@ def _with_gaps(events: Events, doubtful: Bools, of_detections: bool) -> Events:
     reviewed = dict(events.reviewed)
     for index, name in enumerate(events.recordings):
         if name in gaps:
-            own = [Span(*event[1:4]) for event in sure.take([index])]
-            spans = less(reviewed.get(name, [Span(0.0, TO_THE_END)]), gaps[name], classes, own)
-            only_marked = not own and all(gap.onset == gap.offset for gap in gaps[name])
+            kept = [Span(*event[1:4]) for event in sure.take([index])]
+            spans = less(reviewed.get(name, [Span(0.0, TO_THE_END)]), gaps[name], classes, kept)
+            only_marked = not kept and all(gap.onset == gap.offset for gap in gaps[name])
             if only_marked or any(gap.onset < gap.offset for gap in gaps[name]):
                 reviewed[name] = [] if only_marked else spans
     return replace(sure, reviewed=reviewed).with_classes(classes)
