@@ -24,6 +24,8 @@ FOLDS = 5
 MOST_POSITIONS = 20_000
 """More would take long and teach little."""
 _DECAY, _ITERATIONS = 0.02, 60
+_DECAY_POSITIONS = 750
+"""Beyond this many the decay grows with them, as neighbouring positions and repeated sounds are little new evidence."""
 _WINDOWS_AT_ONCE = 256
 
 
@@ -144,11 +146,13 @@ def _regressions(examples: _Examples, probe: Probe) -> list[nn.Linear]:
         [slopes, shifts], max_iter=_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
     )
 
+    decay = _DECAY * max(len(inputs) / _DECAY_POSITIONS, 1)
+
     def loss() -> Tensor:
         optimiser.zero_grad()
         logits = torch.tensordot(inputs, slopes, 1) + usual + shifts + known[:, None]
         total = nn.functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
-        total = total + _DECAY / 2 * (slopes.square().sum() + shifts.square().sum())
+        total = total + decay / 2 * (slopes.square().sum() + shifts.square().sum())
         total.backward()
         return total
 
