@@ -25,7 +25,9 @@ from tests.test_tutorials import DOCS, blocks, visit_and_stop
 PAGES = ["../README.md", *(page.name for page in sorted(DOCS.glob("*.md")) if not page.name.startswith("tutorial"))]
 CLASSES = ["dog", *(f"class {number}" for number in range(9))]
 # These need a download, a data set or a device, or take long. The tests of each feature have stand-ins for them.
-ELSEWHERE = re.compile("audioset|whisper|fused|BEATs|SCAPES|dcase|--cluster|earmark listen|onnx")
+ELSEWHERE = re.compile(
+    "audioset|yamnet|[Bb]ird[Nn][Ee][Tt]|whisper|fused|BEATs|SCAPES|dcase|--cluster|earmark listen|onnx"
+)
 
 
 def lines_of(page):

@@ -10,6 +10,7 @@ import pytest
 
 import earmark
 from tests.data.sounds import TINY_OPTIONS, write_recording
+from tests.models.classifiers import write_litert
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -37,6 +38,9 @@ def visit_and_stop(address):
 def test_the_practitioners_tutorial(cli, monkeypatch):
     """The labels are there as the page would have saved them. tests/review/test_round.py draws them."""
     monkeypatch.setattr("webbrowser.open", visit_and_stop)
+    monkeypatch.setenv("EARMARK_CACHE", "cache")
+    stand_in = write_litert(Path("yamnet.tflite"), shape=(1, 96, 64), classes=4)
+    earmark.import_checkpoint(stand_in, classes=["Bird", "Frog", "Rain", "Speech"], output="cache/models/yamnet")
     review = ["filename,onset,offset,event_label,reviewed_onset,reviewed_offset,reviewed_label\n"]
     header = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tSpecies\n"
     for day, (audio, labels) in enumerate(
@@ -81,8 +85,19 @@ def test_the_researchers_tutorial(cli, capsys):
     for command in commands("tutorial-research.md"):
         result = cli(*command)
         assert result.status == 0, result.err
-    exec(*blocks("tutorial-research.md", "python"), {})
+    exec(blocks("tutorial-research.md", "python")[0], {})
     assert float(capsys.readouterr().out) == pytest.approx(1)
+
+
+def test_the_researchers_own_network(capsys):
+    for folder, table, seeds in (("train", "train.tsv", range(6)), ("test", "test-labels.tsv", range(6, 9))):
+        rows = [(f"{seed}.wav", onset, onset + 0.8, "beep") for seed in seeds for onset in np.arange(seed / 5, 9, 2.1)]
+        for seed in seeds:
+            beeps = [(onset, offset, 900) for name, onset, offset, _ in rows if name == f"{seed}.wav"]
+            write_recording(Path(folder, f"{seed}.wav"), 10, beeps, seed=seed)
+        earmark.write_events(earmark.Events.from_rows(rows), table)
+    exec(blocks("tutorial-research.md", "python")[1], {})
+    assert float(capsys.readouterr().out) > 0.9
 
 
 def test_the_python_example(capsys):

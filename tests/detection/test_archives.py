@@ -81,7 +81,7 @@ def test_a_folder_gets_a_file_per_recording(detector, model, archive, tmp_path):
     earmark.detect(archive, model=model, output=tmp_path / "labels", format="audacity", scores=tmp_path / "scores")
     assert len(list(tmp_path.glob("labels/[ab]/*.txt"))) == len(earmark.read_scores(tmp_path / "scores")) == 6
     assert len(earmark.read_events(tmp_path / "labels")) == len(detector.detect(archive))
-    assert {path.name for path in tmp_path.rglob(".*")} == {".earmark", ".earmark-models"}
+    assert {path.name for path in tmp_path.rglob(".*")} == {".earmark", ".earmark-effort", ".earmark-models"}
 
 
 def test_clock_times_are_added(cli, model, archive):
@@ -113,7 +113,7 @@ def test_only_results_that_still_hold_are_resumed(cli, model, archive, tmp_path,
     err = cli("detect", archive, "-o", output, *options).err
     assert {"nothing": "6 of 6", "audio": "5 of 6", "power cut": "5 of 6"}.get(change, "afresh") in err
     assert output.read_text() == cli("detect", archive, *options).out
-    assert [path.name for path in tmp_path.glob(".*")] == [".out.tsv.earmark"]
+    assert {path.name for path in tmp_path.glob(".*")} == {".out.tsv.earmark", ".out.tsv.earmark-effort"}
 
 
 def test_a_killed_run_goes_on_without_losing_or_repeating_an_event(cli, model, tmp_path):

@@ -8,10 +8,14 @@ CLASSES = ("low", "middle", "high")
 TONES = (500, 1000, 2000, 250, 750, 1500, 2500, 3000)
 
 
-def layers(window=WINDOW, rate=RATE):
+def layers(window=WINDOW, rate=RATE, classes=3):
     phases = 2 * np.pi * np.outer(TONES, np.arange(window) / rate)
     tones = np.concatenate([np.sin(phases), np.cos(phases)]) * 2 / window
-    return tones.astype(np.float32), 40 * np.tile(np.eye(3, 8, dtype=np.float32), 2), np.full(3, -5, np.float32)
+    return (
+        tones.astype(np.float32),
+        40 * np.tile(np.eye(classes, 8, dtype=np.float32), 2),
+        np.full(classes, -5, np.float32),
+    )
 
 
 def plain_scores(window):
@@ -42,7 +46,7 @@ def write_onnx(path, *, shape=(1, WINDOW), sigmoid=False, **metadata):
     return path
 
 
-def write_litert(path, *, shape=(1, WINDOW), rate=RATE):
+def write_litert(path, *, shape=(1, WINDOW), rate=RATE, classes=3):
     schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
     import flatbuffers
 
@@ -51,8 +55,8 @@ def write_litert(path, *, shape=(1, WINDOW), rate=RATE):
         vars(part).update(fields)
         return part
 
-    arrays = layers(np.prod(shape), rate)
-    shapes = [shape, *(array.shape for array in arrays), (1, 16), (1, 16), (1, 3)]
+    arrays = layers(np.prod(shape), rate, classes)
+    shapes = [shape, *(array.shape for array in arrays), (1, 16), (1, 16), (1, classes)]
     tensors = [made("Tensor", shape=list(sizes), buffer=n * (n <= 3), name=str(n)) for n, sizes in enumerate(shapes)]
     dense = {
         "builtinOptionsType": schema.BuiltinOptions.FullyConnectedOptions,

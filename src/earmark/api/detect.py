@@ -118,5 +118,5 @@ def detect(
             cluster=cluster,
             workers=workers,
             # Named, not imported, as most runs make no page and should not wait for its libraries.
-            write_page=resolve_name("earmark.review.page:write_page") if report else None,
+            write_page=resolve_name("earmark.reviewing.page:write_page") if report else None,
         )

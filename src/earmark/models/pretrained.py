@@ -39,8 +39,8 @@ def read_pretrained(source: PathLike) -> Pretrained:
     if Path(source).is_dir() or name.count("/") == 1:
         return read_hugging_face(name)
     raise EarmarkError(
-        f"unknown encoder {name!r}: give one of {', '.join(audioset.CHECKPOINTS)}, a checkpoint file,"
-        " or a Hugging Face name such as openai/whisper-tiny"
+        f"unknown encoder {name!r}: give one of {', '.join(audioset.CHECKPOINTS)}, yamnet, an imported classifier,"
+        " a checkpoint file, or a Hugging Face name such as openai/whisper-tiny"
     )
 
 

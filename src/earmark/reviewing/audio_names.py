@@ -22,6 +22,6 @@ def positions_in(audio: Mapping[str, Path], names: Sequence[str]) -> Ints:
     if (unmatched := np.flatnonzero(found < 0)).size:  # the audio may have moved, with the folders in its names
         available, taken = list(audio), set(found.tolist())
         free = [place for place, name in enumerate(available) if "/" in name and place not in taken]
-        moved = match_recordings([names[index] for index in unmatched], [available[place] for place in free])
+        moved = match_recordings([names[index] for index in unmatched.tolist()], [available[place] for place in free])
         found[unmatched] = np.array([*free, -1])[moved]
     return found

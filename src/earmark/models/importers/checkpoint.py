@@ -38,6 +38,8 @@ def model_of_checkpoint(
     checkpoint: PathLike, preset: str | None, told: Told, *, audio: Paths | None, branches: str | None
 ) -> Model:
     """The options are those of `earmark.import_checkpoint`."""
+    if not Path(checkpoint).exists():
+        raise EarmarkError(f"no such file or folder: {checkpoint}")
     if is_classifier(checkpoint):
         if (preset, branches) != (None, None):
             raise EarmarkError(f"{checkpoint} holds its own network, so it takes no --preset and no --branches")
