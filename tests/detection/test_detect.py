@@ -158,3 +158,9 @@ def test_an_ensemble_needs_the_same_classes(model, tmp_path):
 def test_start_times_come_from_recorders_names(name, expected):
     clock = clocks_of({name: None, "other/20200101_000000.wav": None}).get(name)
     assert str(clock and clock.start) == expected
+
+
+def test_a_model_that_changed_on_disk_is_read_again(tmp_path):
+    for classes in (["dog"], ["owl"]):
+        loudness_model(classes=classes).write(tmp_path, overwrite=True)
+        assert earmark.detect(bursts(3, [(1, 2)]), sample_rate=8000, model=tmp_path).classes == tuple(classes)

@@ -183,11 +183,7 @@ class AveragePrecision:
 
     @staticmethod
     def _area(sweep: Sweep) -> Floats:
-        areas = []
-        for sample in range(len(sweep.truths)):
-            hits, alarms = _to_the_end(sweep, sample)
-            areas.append((np.diff(hits) * ratio(hits, hits + alarms)[1:]).sum())
-        return ratio(np.array(areas), sweep.truths, np.nan)
+        return ratio(sweep.areas()[0], sweep.truths, np.nan)
 
 
 def pool(sweeps: Sequence[Sweep]) -> Sweep:
@@ -214,26 +210,10 @@ class Auroc:
         return f"AUROC{limit}{', with McClish correction' if self.mcclish else ''}; {self.criterion}"
 
     def for_class(self, case: Case) -> ClassResult:
-        sweep, limit = case.sweep(self.criterion), self.max_fpr
-        areas = np.full(len(sweep.truths), np.nan)
-        for sample in range(len(areas)):
-            hits, alarms = _to_the_end(sweep, sample)
-            if hits[-1] and alarms[-1]:
-                recall, rate = hits / hits[-1], alarms / alarms[-1]
-                inside = np.searchsorted(rate, limit, side="right")
-                last = np.interp(limit, rate[inside - 1 : inside + 1], recall[inside - 1 : inside + 1])
-                recall, rate = np.append(recall[:inside], last), np.append(rate[:inside], limit)
-                areas[sample] = (np.diff(rate) * (recall[1:] + recall[:-1]) / 2).sum()
+        limit = self.max_fpr
+        areas = case.sweep(self.criterion).areas(limit)[1]
         chance = limit**2 / 2
         return ClassResult((1 + (areas - chance) / (limit - chance)) / 2 if self.mcclish else areas / limit)
 
     def combine(self, results: Sequence[ClassResult]) -> tuple[Floats, Floats | None]:
         return macro_average(results), None
-
-
-def _to_the_end(sweep: Sweep, sample: int) -> tuple[Floats, Floats]:
-    """Hits and alarms. Segments and clips that have no score tie for the last place."""
-    _, hits, alarms = sweep.counts(sample)
-    if sweep.negatives is None:
-        return hits, alarms
-    return np.append(hits, sweep.truths[sample]), np.append(alarms, sweep.negatives[sample])

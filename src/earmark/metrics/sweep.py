@@ -72,6 +72,14 @@ class Sweep:
         _find_fewest(self.changes, self.weights, costs, fewest)
         return fewest
 
+    def areas(self, max_fpr: float = 1.0) -> Floats:
+        """Per sample: Σ Δhits · precision, then the area under the ROC curve up to a rate, or NaN without one."""
+        areas, points = np.empty((2, len(self.weights))), np.empty((3, len(self.changes) + 2))
+        # Segments and clips that have no score tie for the last place.
+        ends = np.empty((0, 2)) if self.negatives is None else np.stack([self.truths, self.negatives], 1, dtype=float)
+        _integrate(self.changes, self.weights, np.array([0.0, 1.0]), ends, float(max_fpr), points, areas)
+        return areas
+
     def only_at(self, thresholds: Floats) -> Self:
         """The sweep that stops only at these ascending thresholds."""
         passed = np.searchsorted(thresholds, self.changes["level"])
@@ -152,3 +160,25 @@ def _find_fewest(changes: Changes, weights: Ints, costs: Floats, fewest: Floats)
         least[hits] = min(least[hits], alarms)
         for fewer in range(len(least) - 2, -1, -1):
             least[fewer] = min(least[fewer], least[fewer + 1])
+
+
+@allocation_free
+def _integrate(
+    changes: Changes, weights: Ints, costs: Floats, ends: Floats, max_fpr: float, points: Floats, areas: Floats
+) -> None:
+    hits, alarms = points[1], points[2]
+    for sample in range(len(weights)):
+        last = _count(changes, weights[sample], costs, points) - 1
+        if len(ends):
+            last += 1
+            hits[last], alarms[last] = ends[sample, 0], ends[sample, 1]
+        under_precision, under_roc, limit = 0.0, 0.0, max_fpr * alarms[last]
+        for point in range(1, last + 1):
+            gain, width = hits[point] - hits[point - 1], alarms[point] - alarms[point - 1]
+            if hits[point] + alarms[point] > 0:
+                under_precision += gain * hits[point] / (hits[point] + alarms[point])
+            inside = min(width, limit - alarms[point - 1])
+            if inside > 0:
+                under_roc += inside * (hits[point - 1] + gain * inside / width / 2)
+        areas[0, sample] = under_precision
+        areas[1, sample] = under_roc / (hits[last] * alarms[last]) if hits[last] * alarms[last] > 0 else np.nan
