@@ -101,6 +101,7 @@ def _filled(outputs: Sequence[Tensor]) -> list[Tensor]:
 @triton.jit
 def _mix(frames, octets, table, gains, a, b, c, d, y, sums, RUN: tl.constexpr):
     bin_, channel, width = place(octets)
+    channel = channel[None, None, :]
     source, start, stride, where = _terms(table, bin_, channel, frames, width, RUN)
     basis, gain = _among(a, b, c, d, source) + start, tl.load(gains + where, channel < width, 0)
     total, squares = tl.zeros((FRAMES, 1, CHANNELS), tl.float32), tl.zeros((FRAMES, 1, CHANNELS), tl.float32)
@@ -112,9 +113,9 @@ def _mix(frames, octets, table, gains, a, b, c, d, y, sums, RUN: tl.constexpr):
         basis += FRAMES * stride
         total += mixed
         squares += mixed * mixed
-    sums += 2 * bin_ * width + channel[None, :]
-    tl.store(sums, tl.sum(total, 0), channel < width)
-    tl.store(sums + width, tl.sum(squares, 0), channel < width)
+    sums += 2 * bin_ * width + channel
+    tl.store(sums, tl.sum(total, 0, keep_dims=True), channel < width)
+    tl.store(sums + width, tl.sum(squares, 0, keep_dims=True), channel < width)
 
 
 @triton.jit
@@ -122,6 +123,7 @@ def _mix_backward(
     frames, octets, table, gains, a, b, c, d, d_y, d_sums, d_gains, d_a, d_b, d_c, d_d, RUN: tl.constexpr
 ):
     bin_, channel, width = place(octets)
+    channel = channel[None, None, :]
     source, start, stride, where = _terms(table, bin_, channel, frames, width, RUN)
     basis, d_basis = _among(a, b, c, d, source) + start, _among(d_a, d_b, d_c, d_d, source) + start
     gain = tl.load(gains + where, channel < width, 0)
