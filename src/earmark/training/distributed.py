@@ -61,5 +61,7 @@ def process_group(device_name: str) -> Iterator[Processes]:
     distributed.init_process_group(backend, timeout=timedelta(days=1))
     try:
         yield Processes(device, distributed.get_rank(), local_rank, count)
+        # Lets gloo's thread free the last tensors, which takes the GIL. torch 2.4 would wait for it while holding that.
+        distributed.barrier()
     finally:
         distributed.destroy_process_group()
