@@ -1,7 +1,9 @@
 """A network at work: windows of audio in, scores out, whatever else is in the queue."""
 
 from collections.abc import Iterable, Iterator
+from itertools import batched
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +15,8 @@ from earmark.nn.crnn import CRNN, Prediction
 from earmark.nn.devices import choose_device, in_precision, uses_bfloat16
 from earmark.nn.frozen import FrozenFrontEnd, freeze
 from earmark.nn.network import Network
+
+_CLASSIFIER_SAMPLES = 1 << 17
 
 
 class Scorer:
@@ -35,7 +39,10 @@ class Scorer:
     def score(self, windows: Iterable[Floats]) -> Iterator[tuple[Floats, Floats]]:
         """Frame × class scores and clip scores for each float32 window, in order. It reads some windows ahead."""
         if self.device.type == "cpu":
-            batches = on_each_core(self._predict, (torch.tensor(window[None]) for window in windows))
+            # Handing each of a quick classifier's windows to a thread would take a good part of its time.
+            architecture = self.network.architecture
+            size = max(_CLASSIFIER_SAMPLES // architecture.window_samples, 1) if architecture.is_classifier else 1
+            batches = on_each_core(self._predict, (torch.from_numpy(np.stack(some)) for some in batched(windows, size)))
         else:
             batches = self._gpu_batches(windows)
         for frames, clips in batches:
