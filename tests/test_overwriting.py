@@ -140,6 +140,37 @@ def test_inputs_recordings_and_models_are_not_replaced_even_on_request(cli, comm
     assert contents() == before
 
 
+@pytest.mark.parametrize(
+    ("command", "existing"),
+    [
+        *(
+            ("train --audio a.wav --labels truth.tsv -o out", f"out/{name}")
+            for name in ("model.json", "weights.safetensors", "metrics.jsonl", "learning.png")
+        ),
+        ("import tones.tflite -o out", "out/model.json"),
+        ("import tones.tflite -o out", "out/weights.safetensors"),
+        ("export model -o out.onnx", "out.onnx"),
+        ("synth labels -o out", "out/labels.tsv"),
+    ],
+)
+def test_models_and_soundscapes_replace_nothing(cli, command, existing):
+    Path(existing).parent.mkdir(exist_ok=True)
+    Path(existing).write_text("mine")
+    before = contents()
+    status, _, err = cli(*command.split())
+    assert (status, "choose a" in err, contents()) == (1, True, before), err
+
+
+def test_a_run_that_stopped_before_its_first_checkpoint_may_start_again(cli, monkeypatch):
+    command = "train", "--audio", "a.wav", "--labels", "truth.tsv", "--set=training.steps=2", "-o", "out"
+    with monkeypatch.context() as patch:
+        patch.setattr("earmark.models.model.write_model_info", lambda *_: sys.exit(9))
+        assert cli(*command).status == 9
+    assert Path("out/weights.safetensors").exists()
+    assert cli(*command).status == 0
+    assert not list(Path("out").glob(".*"))
+
+
 def test_converted_labels_are_never_taken_for_a_result(cli):
     assert cli("convert", "truth.tsv", "-o", "out.csv").status == 0
     Path("truth.tsv").write_text(LABELS.replace("dog", "owl"))

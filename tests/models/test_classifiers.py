@@ -3,6 +3,8 @@
 import hashlib
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -72,6 +74,20 @@ def test_a_model_that_has_run_can_be_sent_to_a_worker(model):
     network, audio = Model.read(model).network, torch.rand(1, WINDOW)
     expected = network(audio).clips
     assert torch.equal(pickle.loads(pickle.dumps(network))(audio).clips, expected)
+
+
+def test_a_run_resumes_and_ray_gives_the_same(cli, birdnet, recording, tmp_path):
+    pytest.importorskip("ray")
+    command, output = ("detect", recording.parent, "--model", birdnet, "--hop", 1), tmp_path / "events.tsv"
+    (later := recording.with_name("b.wav")).touch()  # bad, so that the run stays unfinished
+    assert cli(*command, "-o", output).status == 1
+    write_recording(later, 7, [(3, 6, 1000)], rate=RATE)
+    on_ray = [sys.executable, "-m", "earmark", *command, "-o", output, "--cluster", "local", "--workers", 1]
+    assert (
+        "Resuming: 1 of 2" in subprocess.run(list(map(str, on_ray)), capture_output=True, text=True, check=True).stderr
+    )
+    assert "Eurasian Wren" in output.read_text()
+    assert output.read_text() == cli(*command).out
 
 
 def test_the_embedding_is_what_the_last_layer_reads(model):

@@ -64,9 +64,11 @@ def import_checkpoint(
     from earmark.core.locks import held
     from earmark.models.importers.checkpoint import model_of_checkpoint
     from earmark.models.importers.classifier import Told
-    from earmark.models.model import check_destination
+    from earmark.models.model import check_destination, refuse_others_files
 
     check_destination(output, overwrite=overwrite)
+    if not overwrite:
+        refuse_others_files(output)
     with held(output, is_folder=True):
         told = Told(classes, sample_rate, window, hop, logits)
         model = model_of_checkpoint(checkpoint, preset, told, audio=audio, branches=branches)

@@ -158,7 +158,7 @@ def align(output: SystemOutput, truth: Events, *, subset: bool = False) -> Truth
     if lacking := sorted(sounding - set(output.classes)):
         raise EarmarkError(
             f"the {output.kind} lack {some_of(lacking)}. They have {some_of(output.classes, 30)};"
-            f" the truth has {some_of(sorted(sounding), 30)}"
+            f" the truth has {some_of(sorted(sounding), 30)}. To match them, pass --rename or --drop"
         )
     truth = truth.with_classes(output.classes)
     ends = to_ticks(_last_offsets(output, truth) if durations is None else durations)

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -121,3 +121,10 @@ def check_destination(folder: PathLike, *, overwrite: bool) -> None:
         raise EarmarkError(f"{folder} is a file, and a model is saved as a folder: choose another name")
     if is_model(folder) and not overwrite:
         raise EarmarkError(f"{folder} already holds a model: choose another name, or pass --overwrite")
+
+
+def refuse_others_files(folder: PathLike, names: Iterable[str] = ()) -> None:
+    """In a folder that is no model, files with the names of a model's may be somebody's work."""
+    for path in (Path(folder, name) for name in (WEIGHTS_FILE, LICENCE_FILE, *names)):
+        if path.exists() and not is_model(folder):
+            raise EarmarkError(f"{path} exists and may hold somebody's work: choose another name, or pass --overwrite")

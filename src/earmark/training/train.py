@@ -21,7 +21,7 @@ from earmark.core.locks import held
 from earmark.data.cache import CachedWindows
 from earmark.data.tensors import Inputs
 from earmark.data.windows import LabelKind
-from earmark.models.model import Model, check_destination
+from earmark.models.model import Model, check_destination, refuse_others_files
 from earmark.nn.devices import uses_bfloat16
 from earmark.nn.dynamic import KernelAttention
 from earmark.nn.front_end import RANGE_GROUP, FrontEnd
@@ -48,6 +48,9 @@ log = logging.getLogger(__name__)
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _CACHE_FOLDER = ".features"
+_UNFINISHED = ".earmark-unfinished"
+"""Says that the folder's files are a run's, before that has its first checkpoint."""
+_RUN_FILES = "metrics.jsonl", "learning.png", "attention.png"
 _RANGE_GROUPS, _MOMENT_GROUPS = 40, 8
 
 
@@ -77,6 +80,9 @@ def train(
     check_destination(folder, overwrite=overwrite)
     first = recipe.training.seed
     runs = {seed: folder if seeds == 1 else folder / f"seed-{seed}" for seed in range(first, first + seeds)}
+    for run in {folder, *runs.values()}:
+        if not (overwrite or (run / _UNFINISHED).exists() or (run / CHECKPOINT_FILE).exists()):
+            refuse_others_files(run, _RUN_FILES)
 
     with (
         process_group(device) as processes,
@@ -90,6 +96,9 @@ def train(
             if seeds > 1 and processes.gather(finished)[0]:
                 continue
             check_destination(run, overwrite=overwrite)
+            if processes.is_main:
+                run.mkdir(parents=True, exist_ok=True)
+                (run / _UNFINISHED).touch()
             with TrainingLogger(run if processes.is_main else None, tensorboard=tensorboard) as logger:
                 outcome = _fit(seeded, data, run, processes, logger, loss=loss, started=started, overwrite=overwrite)
             if processes.is_main:
@@ -214,7 +223,8 @@ def _tune_and_save(outcome: Outcome, recipe: Recipe, data: Dataset, folder: Path
     Model(network, params.classes, Params.from_dict(params.to_dict()), provenance, data.bands).write(
         folder, overwrite=True
     )
-    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+    for name in (CHECKPOINT_FILE, _UNFINISHED):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _first_network(recipe: Recipe, data: Dataset) -> Network:
