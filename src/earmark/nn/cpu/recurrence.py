@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from earmark.core.arrays import Floats
 from earmark.nn.cpu.products import sigmoid
 from earmark.nn.cpu.tensors import each_clip
-from earmark.nn.cpu.vectors import vectorised
+from earmark.nn.cpu.vectors import inlined, vectorised
 
 
 def run_gru(gru: nn.GRU, x: Tensor) -> Tensor:
@@ -95,8 +95,9 @@ def _backward(
         _affine(transposed, d_hidden[t], carried, d_state)
 
 
-@vectorised
+@inlined
 def _affine(matrix: Floats, vector: Floats, offsets: Floats, out: Floats) -> None:
+    """Inlined, or numba 0.60 sums in one order when it has just compiled and in another from its cache."""
     for row in range(len(matrix)):
         total = np.float32(0)
         for column in range(len(vector)):
