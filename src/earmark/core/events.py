@@ -13,6 +13,7 @@ from earmark.core.arrays import Bools, Floats, Ints, bounds_of
 from earmark.core.errors import EarmarkError, some_of
 from earmark.core.inputs import EventRow
 from earmark.core.limits import MAX_SECONDS, too_long
+from earmark.core.ordering import row_order
 
 _COLUMNS = ("onsets", "offsets", "labels", "confidences", "detected", "low_hz", "high_hz", "channels", "remarks")
 _TYPES = {"detected": bool, "remarks": object}
@@ -148,7 +149,7 @@ class Events:
             "offsets": np.asarray(offsets, np.float64),
             "labels": np.asarray(labels, np.int64),
         }
-        order = _order((columns["labels"], columns["offsets"], columns["onsets"], owners))
+        order = row_order(owners, columns["onsets"], columns["offsets"], columns["labels"])
         fields: dict[str, Any] = dict(optional)
         for name in _COLUMNS:
             if (column := fields.pop(name, None)) is not None:
@@ -376,7 +377,7 @@ class Events:
 
 def in_order(events: Events) -> Events:
     """After their times or labels were changed."""
-    return replace(events, **events._rows(_order((events.labels, events.offsets, events.onsets, events.owners))))
+    return replace(events, **events._rows(row_order(events.owners, events.onsets, events.offsets, events.labels)))
 
 
 def count_examples(labels: Events) -> Ints:
@@ -384,24 +385,6 @@ def count_examples(labels: Events) -> Ints:
     tagged = Counter(name for names in labels.tags.values() for name in names)
     counts: Ints = np.bincount(labels.labels, minlength=len(labels.classes))
     return counts + np.array([tagged[name] for name in labels.classes], np.int64)
-
-
-def _order(keys: tuple[Any, ...]) -> Ints:
-    """`np.lexsort`, without the sort for rows that are in order already, as those of a table usually are."""
-    in_order: Any = True
-    for key in keys:
-        in_order = (key[:-1] < key[1:]) | ((key[:-1] == key[1:]) & in_order)
-    if in_order.all():
-        return np.arange(len(keys[0]))
-    # One sort of a rough key settles nearly all rows, at a fifth of the cost. Only those that it ties need the rest.
-    *_, onsets, owners = keys
-    rough = owners.astype(np.int64) << 40 | (onsets * 1e5).clip(0, 2**40 - 1).astype(np.int64)
-    order = np.argsort(rough)
-    ties = np.diff(rough[order]) == 0
-    tied = np.append(ties, False) | np.append(False, ties)
-    rows = np.sort(order[tied])
-    order[tied] = rows[np.lexsort([key[rows] for key in keys])]
-    return order
 
 
 def _union(lists: Iterable[Sequence[str]]) -> list[str]:
