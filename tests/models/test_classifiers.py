@@ -83,9 +83,8 @@ def test_a_run_resumes_and_ray_gives_the_same(cli, birdnet, recording, tmp_path)
     assert cli(*command, "-o", output).status == 1
     write_recording(later, 7, [(3, 6, 1000)], rate=RATE)
     on_ray = [sys.executable, "-m", "earmark", *command, "-o", output, "--cluster", "local", "--workers", 1]
-    assert (
-        "Resuming: 1 of 2" in subprocess.run(list(map(str, on_ray)), capture_output=True, text=True, check=True).stderr
-    )
+    resumed = subprocess.run(list(map(str, on_ray)), capture_output=True, text=True, check=True)
+    assert "Resuming: 1 of 2" in resumed.stderr
     assert "Eurasian Wren" in output.read_text()
     assert output.read_text() == cli(*command).out
 

@@ -67,8 +67,7 @@ def import_checkpoint(
     from earmark.models.model import check_destination, refuse_others_files
 
     check_destination(output, overwrite=overwrite)
-    if not overwrite:
-        refuse_others_files(output)
+    refuse_others_files(output, overwrite=overwrite)
     with held(output, is_folder=True):
         told = Told(classes, sample_rate, window, hop, logits)
         model = model_of_checkpoint(checkpoint, preset, told, audio=audio, branches=branches)

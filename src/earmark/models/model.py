@@ -123,8 +123,10 @@ def check_destination(folder: PathLike, *, overwrite: bool) -> None:
         raise EarmarkError(f"{folder} already holds a model: choose another name, or pass --overwrite")
 
 
-def refuse_others_files(folder: PathLike, names: Iterable[str] = ()) -> None:
+def refuse_others_files(folder: PathLike, names: Iterable[str] = (), *, overwrite: bool) -> None:
     """In a folder that is no model, files with the names of a model's may be somebody's work."""
+    if overwrite or is_model(folder):
+        return
     for path in (Path(folder, name) for name in (WEIGHTS_FILE, LICENCE_FILE, *names)):
-        if path.exists() and not is_model(folder):
+        if path.exists():
             raise EarmarkError(f"{path} exists and may hold somebody's work: choose another name, or pass --overwrite")

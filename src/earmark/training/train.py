@@ -34,7 +34,7 @@ from earmark.training.checkpoint import TrainingState, version_1_fingerprint
 from earmark.training.dataset import Dataset
 from earmark.training.distributed import Processes, process_group
 from earmark.training.figures import NO_FIGURES, comparison, held_out_figures
-from earmark.training.logger import TrainingLogger
+from earmark.training.logger import LOG_FILE, TrainingLogger
 from earmark.training.loop import Loop, Outcome
 from earmark.training.mean_teacher import MeanTeacher
 from earmark.training.recipe import Recipe
@@ -50,7 +50,8 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 _CACHE_FOLDER = ".features"
 _UNFINISHED = ".earmark-unfinished"
 """Says that the folder's files are a run's, before that has its first checkpoint."""
-_RUN_FILES = "metrics.jsonl", "learning.png", "attention.png"
+_OF_AN_UNFINISHED_RUN = CHECKPOINT_FILE, _UNFINISHED
+_LEARNING_PICTURE, _ATTENTION_PICTURE = "learning.png", "attention.png"
 _RANGE_GROUPS, _MOMENT_GROUPS = 40, 8
 
 
@@ -81,8 +82,8 @@ def train(
     first = recipe.training.seed
     runs = {seed: folder if seeds == 1 else folder / f"seed-{seed}" for seed in range(first, first + seeds)}
     for run in {folder, *runs.values()}:
-        if not (overwrite or (run / _UNFINISHED).exists() or (run / CHECKPOINT_FILE).exists()):
-            refuse_others_files(run, _RUN_FILES)
+        if not any((run / name).exists() for name in _OF_AN_UNFINISHED_RUN):
+            refuse_others_files(run, (LOG_FILE, _LEARNING_PICTURE, _ATTENTION_PICTURE), overwrite=overwrite)
 
     with (
         process_group(device) as processes,
@@ -223,7 +224,7 @@ def _tune_and_save(outcome: Outcome, recipe: Recipe, data: Dataset, folder: Path
     Model(network, params.classes, Params.from_dict(params.to_dict()), provenance, data.bands).write(
         folder, overwrite=True
     )
-    for name in (CHECKPOINT_FILE, _UNFINISHED):
+    for name in _OF_AN_UNFINISHED_RUN:
         (folder / name).unlink(missing_ok=True)
 
 
@@ -261,7 +262,7 @@ def _rehearse(network: Network, validation: HeldOut, steps: tuple[float, ...] | 
 def _draw(network: Network, data: CachedWindows, state: TrainingState, folder: Path) -> None:
     from earmark.plots.training import draw_attention, draw_learning_curves
 
-    draw_learning_curves(state.history).savefig(folder / "learning.png")
+    draw_learning_curves(state.history).savefig(folder / _LEARNING_PICTURE)
     layers = [module for module in network.modules() if isinstance(module, KernelAttention)]
     if not layers:
         return
@@ -273,7 +274,7 @@ def _draw(network: Network, data: CachedWindows, state: TrainingState, folder: P
         network.crnn.convolve(network.front_end.scale(next(_groups(data, 1)).to(network.front_end.window.device).mel))
     for hook in hooks:
         hook.remove()
-    draw_attention([layer_weights.numpy() for layer_weights in weights]).savefig(folder / "attention.png")
+    draw_attention([layer_weights.numpy() for layer_weights in weights]).savefig(folder / _ATTENTION_PICTURE)
 
 
 def _copy_model(source: Path, target: Path) -> None:
